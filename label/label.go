@@ -1,0 +1,106 @@
+// Package label holds every label, annotation, taint and finalizer key that
+// Lotse reads or writes. The keys are stored on servers and Nodes, so they
+// never change.
+package label
+
+// Labels on what we buy from Hetzner. Cluster and NodeSet are also on Nodes.
+const (
+	// ClusterID marks a resource as ours. Nothing else justifies a change or a delete.
+	ClusterID = "lotse.dev/cluster-id"
+	// Cluster is the cluster's name.
+	Cluster = "lotse.dev/cluster"
+	// NodeSet is the set that a server, placement group or Node belongs to.
+	NodeSet = "lotse.dev/node-set"
+	// Purpose tells a cluster's firewalls and SSH keys apart.
+	Purpose = "lotse.dev/purpose"
+	// Expires is the Unix time at which the agent removes a rescue firewall.
+	Expires = "lotse.dev/expires"
+)
+
+// Labels on servers, from which status can be rebuilt.
+const (
+	// Node is the name that the server was ordered under; the console can rename it.
+	Node = "lotse.dev/node"
+	// Generation is the node's number within its set.
+	Generation = "lotse.dev/generation"
+	// APIServer is "true" on servers that serve the Kubernetes API.
+	APIServer = "lotse.dev/api-server"
+	// Etcd is "true" on servers that are etcd members.
+	Etcd = "lotse.dev/etcd"
+	// BaseImage is the image as the spec named it.
+	BaseImage = "lotse.dev/base-image"
+	// Version is the k3s release, with "_" in place of "+".
+	Version = "lotse.dev/version"
+	// BootHash is the digest of the boot settings.
+	BootHash = "lotse.dev/boot-hash"
+	// APIAddress is the load balancer address in an API server's certificate.
+	APIAddress = "lotse.dev/api-address"
+	// Nonce makes the host keys of each order its own.
+	Nonce = "lotse.dev/nonce"
+)
+
+// Labels on the network, which outlives every server.
+const (
+	// Founder names the one node that may start a new etcd cluster.
+	Founder = "lotse.dev/founder"
+	// Founded is "true" once that cluster has answered. Only a restore founds it again.
+	Founded = "lotse.dev/founded"
+	// Hold keeps a restored agent from acting until a person has seen its plan.
+	Hold = "lotse.dev/hold"
+)
+
+// Annotations that an operator sets.
+const (
+	// DoNotDisrupt, as "true" on a pod or Node, holds that node against voluntary
+	// removal. On the Cluster it holds every node.
+	DoNotDisrupt = "lotse.dev/do-not-disrupt"
+	// Replace, as "true" on a Node, asks for its replacement, new before old.
+	Replace = "lotse.dev/replace"
+	// AbandonVolumes, as "true" on a Node, lets it go although it holds local
+	// data or is the last node in reach of a volume.
+	AbandonVolumes = "lotse.dev/abandon-volumes"
+	// RemoveNodes, on the Cluster, lists the nodes to take first when a count is
+	// lowered, separated by commas. An autoscaled set lowers its own target.
+	RemoveNodes = "lotse.dev/remove-nodes"
+	// Refresh, on the Cluster, makes the agent read Hetzner again whenever its value changes.
+	Refresh = "lotse.dev/refresh"
+)
+
+// What the agent keeps on a Node.
+const (
+	// Phase is the annotation with the node's phase.
+	Phase = "lotse.dev/phase"
+	// PublicIP is the annotation with the server's public address.
+	PublicIP = "lotse.dev/public-ip"
+	// Managed is the annotation that lists the keys that came from the spec, so
+	// that a key which leaves the spec leaves the Node.
+	Managed = "lotse.dev/managed"
+	// Finalizer holds a deleted Node until its server is gone.
+	Finalizer = "lotse.dev/server"
+	// NotUpTaint keeps pods off a Node until it is Ready and labelled. The prefix
+	// makes cluster-autoscaler treat it as a start-up taint.
+	NotUpTaint = "startup-taint.cluster-autoscaler.kubernetes.io/lotse-not-up"
+)
+
+// Keys that belong to Kubernetes, k3s and Hetzner's controllers.
+const (
+	ControlPlane         = "node-role.kubernetes.io/control-plane"
+	EtcdRole             = "node-role.kubernetes.io/etcd"
+	ExcludeFromBalancers = "node.kubernetes.io/exclude-from-external-load-balancers"
+	OutOfServiceTaint    = "node.kubernetes.io/out-of-service"
+	UninitializedTaint   = "node.cloudprovider.kubernetes.io/uninitialized"
+	// NoWorkloadsTaint is tolerated by CoreDNS and the other add-ons.
+	NoWorkloadsTaint = "CriticalAddonsOnly"
+	VolumeLocation   = "csi.hetzner.cloud/location"
+
+	EtcdMemberName    = "etcd.k3s.cattle.io/node-name"
+	EtcdMemberAddress = "etcd.k3s.cattle.io/node-address"
+	EtcdRemove        = "etcd.k3s.cattle.io/remove"
+	EtcdRemoved       = "etcd.k3s.cattle.io/removed-node-name"
+)
+
+// OfCluster selects everything that the cluster with this id owns.
+func OfCluster(id string) string { return ClusterID + "=" + id }
+
+// APIServersOf selects the API servers of the cluster with this id.
+func APIServersOf(id string) string { return OfCluster(id) + "," + APIServer + "=true" }
