@@ -4,6 +4,7 @@ package machine
 
 import (
 	"context"
+	"log/slog"
 	"net"
 	"net/netip"
 	"time"
@@ -21,6 +22,7 @@ type Machine struct {
 	Location       string
 	Image          string
 	PublicIP       netip.Addr
+	NetworkID      int64        // zero without a network
 	PrivateIP      netip.Addr   // zero without a network
 	NetworkRange   netip.Prefix // zero without a network
 	UserData       string
@@ -59,4 +61,34 @@ type Backend interface {
 	Dial(ctx context.Context, id int64, port int) (net.Conn, error)
 	// Close destroys every machine and stops all that the backend started.
 	Close() error
+}
+
+// Cloud is what a backend may ask of the cloud. None of it is counted as a request to the API.
+// The cloud holds no lock while it powers, destroys or dials a machine, so a backend may call back at any time.
+type Cloud interface {
+	// Server is what the API shows of a server, as the cloud controller manager would see it.
+	Server(id int64) (server Server, exists bool)
+	// ServerNamed is Server by name.
+	ServerNamed(name string) (server Server, exists bool)
+	// Dial connects a machine, known by its public address, to a server, a load balancer or the cloud's own address.
+	// It applies the firewalls and the faults.
+	Dial(ctx context.Context, from netip.Addr, to netip.AddrPort) (net.Conn, error)
+}
+
+// Server is a machine as the API shows it. A machine that hangs is shown as running.
+type Server struct {
+	Machine
+	Status string // as in the API: initializing, starting, running, stopping, off or deleting
+	Labels map[string]string
+}
+
+// Env is what the sandbox gives to a backend.
+type Env struct {
+	Dir      string // the backend's own empty folder
+	KubeDir  string // holds etcd and the Kubernetes programs
+	Cloud    Cloud
+	CloudURL string // scheme and address of the API, the k3s channels and the k3s downloads
+	// ProxyURL is the SOCKS proxy through which the machine with this public address makes its calls.
+	ProxyURL func(from netip.Addr) string
+	Log      *slog.Logger
 }
