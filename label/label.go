@@ -75,6 +75,8 @@ const (
 	// Managed is the annotation that lists the keys that came from the spec, so
 	// that a key which leaves the spec leaves the Node.
 	Managed = "lotse.dev/managed"
+	// Placeholder is the label of a Node that only stands in for an etcd member, so that k3s removes it.
+	Placeholder = "lotse.dev/placeholder"
 	// Finalizer holds a deleted Node until its server is gone.
 	Finalizer = "lotse.dev/server"
 	// NotUpTaint keeps pods off a Node until it is Ready and labelled. The prefix

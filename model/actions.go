@@ -1,0 +1,202 @@
+package model
+
+import (
+	"context"
+	"errors"
+)
+
+// Actions is the model's only way to the world. Methods are called side by side,
+// none waits for the world to change, and each can be repeated without harm.
+//
+// So that implementations keep compiling, arguments are structs that can gain
+// fields, and a released interface gains no method: a new ability is a new
+// interface, which the model asks for by type assertion.
+type Actions interface {
+	Servers
+	Infrastructure
+	Hosts
+	Kubernetes
+	Releases
+}
+
+// The errors that the model tells apart. An implementation wraps one of them with
+// the other side's own words. Any other error means "it may or may not have happened".
+var (
+	// ErrPending means that the work goes on in the background: ask again.
+	ErrPending = errors.New("in progress")
+	// ErrNotFound is the other side's own word that the thing does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrNameTaken means that a resource of that name exists, ours or not.
+	ErrNameTaken = errors.New("name taken")
+	// ErrSoldOut means that another type or location may succeed.
+	ErrSoldOut = errors.New("sold out")
+	// ErrQuota means that the account may have no more of something.
+	ErrQuota = errors.New("quota reached")
+	// ErrGroupFull means that the placement group takes no more servers.
+	ErrGroupFull = errors.New("placement group full")
+	// ErrBusy means that the resource is locked or in use for now.
+	ErrBusy = errors.New("busy")
+	// ErrRefused means that repeating the same request cannot help.
+	ErrRefused = errors.New("refused")
+	// ErrRateLimited means that the request budget is spent, down to its reserve.
+	ErrRateLimited = errors.New("request budget spent")
+	// ErrUnauthorized means that Hetzner does not accept the token for this.
+	ErrUnauthorized = errors.New("token refused")
+	// ErrUnavailable means that Hetzner failed or did not answer. A write may have happened.
+	ErrUnavailable = errors.New("cloud unavailable")
+)
+
+// Servers buys and controls servers.
+type Servers interface {
+	// ListServers returns the servers that carry our cluster id. It may lag, so absence proves nothing.
+	ListServers(ctx context.Context) ([]Server, error)
+	// GetServer looks at one server directly, whoever owns it. ErrNotFound proves that it is gone.
+	GetServer(ctx context.Context, id string) (Server, error)
+	// FindServer returns the server of that name, whoever owns it, or ErrNotFound.
+	FindServer(ctx context.Context, name string) (Server, error)
+	// OrderServer makes one attempt to buy a server, and adds the nonce label.
+	// A second order of the same name gives ErrNameTaken.
+	OrderServer(ctx context.Context, order Order) (Server, error)
+	// OrderFailure returns why one of the actions that follow an order failed, or "" if none has.
+	OrderFailure(ctx context.Context, id string) (string, error)
+	// SetPower asks for a change of power and does not wait for it.
+	SetPower(ctx context.Context, id string, power Power) error
+	// DeleteServer asks for deletion, and gives ErrNotFound once the server is gone.
+	DeleteServer(ctx context.Context, id string) error
+}
+
+// Infrastructure reads and changes all that surrounds the servers.
+type Infrastructure interface {
+	// ReadCatalog returns what Hetzner sells. Images are the system images and those named.
+	ReadCatalog(ctx context.Context, images []string) (*Catalog, error)
+	// ReadResources returns our resources, and all the project's SSH keys.
+	ReadResources(ctx context.Context) (*Resources, error)
+	// CreateNetwork makes a network with one subnet that spans it.
+	CreateNetwork(ctx context.Context, network Network) (Network, error)
+	// SetNetworkLabels replaces a network's labels.
+	SetNetworkLabels(ctx context.Context, id string, labels map[string]string) error
+	// PutFirewall creates a firewall that has no ID, or else sets its rules and applies it to its selector.
+	PutFirewall(ctx context.Context, firewall Firewall) (Firewall, error)
+	// CreateLoadBalancer makes one that forwards TCP 6443. Its address may show only in a later read.
+	CreateLoadBalancer(ctx context.Context, balancer LoadBalancer) (LoadBalancer, error)
+	// SetTarget adds a server to a load balancer, by its private address, or takes it out.
+	SetTarget(ctx context.Context, balancerID, serverID string, present bool) error
+	// CreateSSHKey registers a public key.
+	CreateSSHKey(ctx context.Context, key SSHKey) (SSHKey, error)
+	// CreatePlacementGroup makes a spread group.
+	CreatePlacementGroup(ctx context.Context, group PlacementGroup) (PlacementGroup, error)
+	// DeleteResource deletes one resource, and succeeds if it is gone already.
+	// A firewall is first taken off its servers, and gives ErrBusy until that is done.
+	DeleteResource(ctx context.Context, kind ResourceKind, id string) error
+}
+
+// Hosts reaches the servers themselves. Slow work returns ErrPending until its
+// outcome is known, returns that outcome once, and starts again on the next call.
+type Hosts interface {
+	// HandOver gives a waiting server its secrets. It succeeds for one that has them already.
+	HandOver(ctx context.Context, handOver HandOver) error
+	// BootError returns the latest failure in a server's boot log, or else the log's last line.
+	BootError(ctx context.Context, host Host) (string, error)
+	// RestartK3s restarts k3s, once for each id.
+	RestartK3s(ctx context.Context, host Host, id string) error
+	// CopySnapshot takes an etcd snapshot on one server and stores it on another.
+	CopySnapshot(ctx context.Context, from, to Host) error
+	// EtcdMembers asks one etcd server for the true list of members, within a few seconds.
+	EtcdMembers(ctx context.Context, host Host) ([]Member, error)
+}
+
+// Kubernetes reads and changes the cluster's own objects.
+type Kubernetes interface {
+	// ReadKube returns the caches' present content without a request. It may lag.
+	ReadKube() *Kube
+	// PatchNode changes a Node, and succeeds if there is none.
+	PatchNode(ctx context.Context, patch NodePatch) error
+	// DeleteNode asks for a Node's deletion, and succeeds if there is none.
+	DeleteNode(ctx context.Context, name string) error
+	// PodsOn asks the API server itself, not a cache, for the pods bound to a Node.
+	PodsOn(ctx context.Context, node string) ([]*Pod, error)
+	// EvictPod makes one attempt through the Eviction API, and succeeds if that pod is gone.
+	// Its error gives the API's reason, which names the disruption budget.
+	EvictPod(ctx context.Context, pod *Pod) error
+	// RemoveMember asks k3s to remove an etcd member, through the Node of that name,
+	// first clearing the mark of any earlier removal. If there is no such Node it makes
+	// a placeholder, which shows in [Kube] with Placeholder set.
+	RemoveMember(ctx context.Context, node string, member Member) error
+}
+
+// Releases knows what k3s has published.
+type Releases interface {
+	// ReadChannels returns the newest release of each channel, by the channel's name.
+	ReadChannels(ctx context.Context) (map[string]string, error)
+	// CheckRelease gives ErrNotFound if the download site says that there is no such release.
+	CheckRelease(ctx context.Context, version string) error
+}
+
+// Power is a change of a server's power.
+type Power string
+
+// The changes of power. None asks the operating system first.
+const (
+	PowerOn    Power = "on"
+	PowerOff   Power = "off"
+	PowerReset Power = "reset"
+)
+
+// Order is all that is needed to buy one server and write its user data.
+type Order struct {
+	Name       string
+	ServerType string
+	Location   string
+	ImageID    string
+	Labels     map[string]string
+	// NetworkID is empty for a server that stays off the private network.
+	NetworkID        string
+	PlacementGroupID string
+	SSHKeyIDs        []string
+	// Driver, if set, supplies the machine in place of Hetzner.
+	Driver *DriverRef
+	// Architecture is "x86" or "arm", or empty for a driver's machine.
+	Architecture string
+
+	Roles   Roles
+	Version string
+	Network NetworkSpec
+	Boot    BootSpec
+}
+
+// Host is a server as SSH and k3s's supervisor reach it.
+type Host struct {
+	Name      string
+	CloudID   string
+	Nonce     string
+	PublicIP  string
+	PrivateIP string
+	// Registered is true once its Node exists. The boot-only host key is then refused.
+	Registered bool
+}
+
+// HandOver is what a waiting server needs in order to start k3s.
+type HandOver struct {
+	Host         Host
+	Roles        Roles
+	Architecture string
+	Network      NetworkSpec
+	// Founder starts a new etcd cluster, and gets the seed or the snapshot. It has no not-up taint.
+	Founder bool
+	// JoinEndpoint is the URL of a live server, for every node but the founder.
+	JoinEndpoint string
+	// APIAddress is the load balancer's public address, for the certificate. It may be empty.
+	APIAddress string
+	// NetworkID is for the founder's seed: the cloud controller manager needs it.
+	NetworkID string
+	// AgentImage is the spec's registry image. If empty, an API server is given the built one.
+	AgentImage string
+}
+
+// Member is an etcd member.
+type Member struct {
+	// Name is the node's name, a dash and eight hex digits. It is empty until the member has started.
+	Name    string
+	Address string
+	Learner bool
+}

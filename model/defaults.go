@@ -1,0 +1,58 @@
+package model
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// everywhere is the whole internet.
+func everywhere() []string { return []string{"0.0.0.0/0", "::/0"} }
+
+// SetDefaults fills in what the operator left out. It agrees with the CRD's
+// defaults, and adds those that depend on another field.
+func (s *ClusterSpec) SetDefaults() {
+	setDefault(&s.Versions.BaseImage, "ubuntu-24.04")
+	s.Network.setDefaults()
+	s.Access.setDefaults()
+
+	setDefault(&s.Repair.JoinTimeout.Duration, 10*time.Minute)
+	setDefault(&s.Repair.UnhealthyAfter.Duration, 5*time.Minute)
+	setDefault(&s.Repair.MaxUnhealthy, new(intstr.FromString("20%")))
+
+	setDefault(&s.Rollout.MaxSurge, new(intstr.FromString("25%")))
+	setDefault(&s.Rollout.MaxUnavailable, new(intstr.FromInt32(0)))
+	setDefault(&s.Rollout.DrainTimeout.Duration, 30*time.Minute)
+
+	for _, set := range s.NodeSets {
+		for i := range set.Taints {
+			setDefault(&set.Taints[i].Effect, corev1.TaintEffectNoSchedule)
+		}
+	}
+}
+
+func (n *NetworkSpec) setDefaults() {
+	setDefault(&n.Mode, NetworkPrivate)
+	setDefault(&n.IPRange, "10.0.0.0/16")
+	setDefault(&n.ServiceRange, "10.43.0.0/16")
+	if n.Mode == NetworkMesh {
+		// Each node takes a /24, so a /16 would end at 256 nodes.
+		setDefault(&n.PodRange, "10.48.0.0/13")
+	}
+	setDefault(&n.PodRange, "10.42.0.0/16")
+}
+
+func (a *AccessSpec) setDefaults() {
+	setDefault(&a.LoadBalancer, new(true))
+	// An empty list is a choice; only a missing one opens up.
+	if a.SSHFrom == nil {
+		a.SSHFrom = everywhere()
+	}
+	if a.APIFrom == nil {
+		a.APIFrom = everywhere()
+	}
+}
+
+func setDefault[T comparable](field *T, value T) { *field = cmp.Or(*field, value) }

@@ -1,0 +1,166 @@
+package model
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/lotse-k8s/lotse/label"
+)
+
+// Kube is the cluster as the agent's caches show it at one moment. Nothing changes it afterwards.
+type Kube struct {
+	Nodes map[string]*Node
+	// Pods holds pods by the name of their node, and those without one under "".
+	Pods map[string][]*Pod
+	// Agents holds the nodes on which an agent pod is Ready.
+	Agents []string
+	// Attachments holds the names of the attached PersistentVolumes, by node.
+	Attachments map[string][]string
+	// Volumes holds the bound PersistentVolumes by "<namespace>/<name>" of their claim.
+	Volumes map[string]*Volume
+	Budgets []*policyv1.PodDisruptionBudget
+	// DaemonSets holds a pod as each DaemonSet would make it.
+	DaemonSets []*Pod
+}
+
+// Node is the little that the model reads of a Kubernetes Node.
+type Node struct {
+	Name        string
+	ProviderID  string
+	Version     string
+	Labels      map[string]string
+	Annotations map[string]string
+	Taints      []corev1.Taint
+	Allocatable Amounts
+	Created     time.Time
+	Ready       bool
+	// Voter is k3s's EtcdIsVoter condition. It freezes when quorum is lost, so it counts only beside Ready.
+	Voter    bool
+	Cordoned bool
+	// Deleted is true once someone has asked for the Node's deletion.
+	Deleted bool
+	// Finalized is true while the Node carries our finalizer.
+	Finalized bool
+	// Placeholder is true for a Node that only stands in for an etcd member.
+	Placeholder bool
+}
+
+// NodeFrom keeps what the model reads of a Node.
+func NodeFrom(node *corev1.Node) *Node {
+	return &Node{
+		Name:        node.Name,
+		ProviderID:  node.Spec.ProviderID,
+		Version:     node.Status.NodeInfo.KubeletVersion,
+		Labels:      node.Labels,
+		Annotations: node.Annotations,
+		Taints:      node.Spec.Taints,
+		Allocatable: amountsOf(node.Status.Allocatable),
+		Created:     node.CreationTimestamp.Time,
+		Ready:       holds(node, corev1.NodeReady),
+		Voter:       holds(node, "EtcdIsVoter"),
+		Cordoned:    node.Spec.Unschedulable,
+		Deleted:     node.DeletionTimestamp != nil,
+		Finalized:   slices.Contains(node.Finalizers, label.Finalizer),
+		Placeholder: node.Labels[label.Placeholder] == "true",
+	}
+}
+
+func holds(node *corev1.Node, condition corev1.NodeConditionType) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == condition && c.Status == corev1.ConditionTrue
+	})
+}
+
+func (n *Node) hasTaint(key string) bool {
+	return slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool { return t.Key == key })
+}
+
+// Volume is a bound PersistentVolume.
+type Volume struct {
+	Name string
+	// Claim is "<namespace>/<name>".
+	Claim string
+	// Reach selects the nodes that can use it. Nil means all.
+	Reach *corev1.NodeSelector
+	// LocalTo names the node whose own disk holds the data, if one does.
+	LocalTo string
+}
+
+// VolumeFrom keeps what the model reads of a PersistentVolume. It returns nil for one that is not bound.
+func VolumeFrom(pv *corev1.PersistentVolume) *Volume {
+	if pv.Spec.ClaimRef == nil || pv.Status.Phase == corev1.VolumeReleased {
+		return nil
+	}
+	volume := &Volume{Name: pv.Name, Claim: pv.Spec.ClaimRef.Namespace + "/" + pv.Spec.ClaimRef.Name}
+	if pv.Spec.NodeAffinity != nil && pv.Spec.NodeAffinity.Required != nil {
+		volume.Reach = pv.Spec.NodeAffinity.Required
+		volume.LocalTo = onlyNode(volume.Reach)
+	}
+	return volume
+}
+
+// onlyNode returns the one node that a selector names, or "". Storage drivers
+// use keys of their own, which end in "hostname", "node" or "nodename".
+func onlyNode(selector *corev1.NodeSelector) string {
+	if len(selector.NodeSelectorTerms) != 1 {
+		return ""
+	}
+	term := selector.NodeSelectorTerms[0]
+	for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
+		if r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1 && nodeKey.MatchString(r.Key) {
+			return r.Values[0]
+		}
+	}
+	return ""
+}
+
+var nodeKey = regexp.MustCompile(`(/hostname|/node|/nodename|/nodeid|^metadata\.name)$`)
+
+// NodePatch is a change to a Node. It leaves alone all that it does not name.
+type NodePatch struct {
+	Name              string
+	SetLabels         map[string]string
+	RemoveLabels      []string
+	SetAnnotations    map[string]string
+	RemoveAnnotations []string
+	// SetTaints and RemoveTaints match by key and effect.
+	SetTaints    []corev1.Taint
+	RemoveTaints []corev1.Taint
+	Cordon       bool
+	// AddFinalizer has no effect on a Node that is being deleted.
+	AddFinalizer    bool
+	RemoveFinalizer bool
+}
+
+// Apply makes the change to a Node.
+func (p NodePatch) Apply(node *corev1.Node) {
+	node.Labels = edited(node.Labels, p.SetLabels, p.RemoveLabels)
+	node.Annotations = edited(node.Annotations, p.SetAnnotations, p.RemoveAnnotations)
+	for _, taint := range slices.Concat(p.RemoveTaints, p.SetTaints) {
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+	}
+	node.Spec.Taints = append(node.Spec.Taints, p.SetTaints...)
+	node.Spec.Unschedulable = node.Spec.Unschedulable || p.Cordon
+	if p.AddFinalizer && node.DeletionTimestamp == nil && !slices.Contains(node.Finalizers, label.Finalizer) {
+		node.Finalizers = append(node.Finalizers, label.Finalizer)
+	}
+	if p.RemoveFinalizer {
+		node.Finalizers = slices.DeleteFunc(node.Finalizers, func(f string) bool { return f == label.Finalizer })
+	}
+}
+
+// edited returns a copy of a map with some keys set and some removed.
+func edited(old, set map[string]string, remove []string) map[string]string {
+	result := make(map[string]string, len(old)+len(set))
+	maps.Copy(result, old)
+	for _, key := range remove {
+		delete(result, key)
+	}
+	maps.Copy(result, set)
+	return result
+}

@@ -1,0 +1,78 @@
+package model
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Phase is a stage in a node's life.
+type Phase string
+
+// The phases, in order. Any phase before Delete may go straight to it, and only
+// Replace ever goes back.
+const (
+	// Create: the node has a name, and its server is to be ordered.
+	Create Phase = "create"
+	// Creating: the order was accepted, and the server is starting.
+	Creating Phase = "creating"
+	// Installing: the server runs, installs k3s and waits for its hand-over.
+	Installing Phase = "installing"
+	// Joining: it has its token, and is to become a Ready Node.
+	Joining Phase = "joining"
+	// Active: it is in service.
+	Active Phase = "active"
+	// Replace: it is in service, and goes once it can be spared.
+	Replace Phase = "replace"
+	// Delete: it is to go, and nothing has been done to it yet.
+	Delete Phase = "delete"
+	// Draining: it is cordoned, and its pods and volumes are leaving.
+	Draining Phase = "draining"
+	// Leaving: its etcd member is being removed.
+	Leaving Phase = "leaving"
+	// Deleting: its server is being deleted, and then its Node.
+	Deleting Phase = "deleting"
+	// Deleted: nothing of it is left.
+	Deleted Phase = "deleted"
+)
+
+// Phases returns every phase, in order.
+func Phases() []Phase {
+	return []Phase{Create, Creating, Installing, Joining, Active, Replace, Delete, Draining, Leaving, Deleting, Deleted}
+}
+
+func (p Phase) rank() int { return slices.Index(Phases(), p) }
+
+// PhaseChange is one entry in a node's history.
+// +kubebuilder:object:generate=true
+type PhaseChange struct {
+	// The phase that the node entered.
+	// +optional
+	Phase Phase `json:"phase"`
+	// When it did.
+	// +optional
+	Time metav1.Time `json:"time"`
+	// Why.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+}
+
+// Current returns the node's present phase, with its time and reason.
+func (n *NodeStatus) Current() PhaseChange {
+	if len(n.Phases) == 0 {
+		return PhaseChange{}
+	}
+	return n.Phases[len(n.Phases)-1]
+}
+
+// Phase returns the node's present phase.
+func (n *NodeStatus) Phase() Phase { return n.Current().Phase }
+
+func (n *NodeStatus) become(phase Phase, reason string, now time.Time) {
+	n.Phases = append(n.Phases, PhaseChange{Phase: phase, Time: stamp(now), Reason: reason})
+	n.WaitingFor = ""
+}
+
+// stamp drops what JSON would, so that a saved status equals the one in memory.
+func stamp(t time.Time) metav1.Time { return metav1.NewTime(t.UTC().Truncate(time.Second)) }

@@ -1,0 +1,177 @@
+package model
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// NodeSetSpec describes a group of like nodes.
+// +kubebuilder:object:generate=true
+type NodeSetSpec struct {
+	// The set's name. Its nodes are called <cluster>-<set>-<number>.
+	// +required
+	Name string `json:"name"`
+	// The Hetzner server type, such as cx23. Changing it replaces the nodes.
+	// +optional
+	ServerType string `json:"serverType,omitempty"`
+	// The types to order, in turn, when serverType is sold out in every location.
+	// +optional
+	FallbackServerTypes []string `json:"fallbackServerTypes,omitempty"`
+	// The Hetzner locations that the nodes are spread over, such as fsn1.
+	// +optional
+	Locations []string `json:"locations,omitempty"`
+	// The number of nodes. Give this or autoscaling.
+	// +optional
+	Replicas *int32 `json:"replicas,omitempty"`
+	// Lets pending pods decide the number of nodes. Give this or replicas.
+	// +optional
+	Autoscaling *SetAutoscaling `json:"autoscaling,omitempty"`
+	// Whether the nodes serve the Kubernetes API and run the agent.
+	// +optional
+	APIServer bool `json:"apiServer,omitempty"`
+	// Whether the nodes are etcd members. The default is the value of apiServer.
+	// +optional
+	Etcd *bool `json:"etcd,omitempty"`
+	// Whether ordinary pods may run on the nodes. The default is true.
+	// +optional
+	Workloads *bool `json:"workloads,omitempty"`
+	// Names the nodes in place of "<cluster>-<set>-". Trailing digits give the first
+	// number and the width: web-008 gives web-008, web-009, web-010.
+	// +optional
+	HostnamePrefix string `json:"hostnamePrefix,omitempty"`
+	// Labels for the Nodes. They change in place.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations for the Nodes. They change in place.
+	// +optional
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// Taints for the Nodes. They change in place.
+	// +optional
+	Taints []Taint `json:"taints,omitempty"`
+	// An image for this set in place of versions.baseImage. Changing it replaces the nodes.
+	// +optional
+	BaseImage string `json:"baseImage,omitempty"`
+	// What a server does on its first boot. Changing it replaces the nodes.
+	// +optional
+	Boot BootSpec `json:"boot,omitzero"`
+	// Takes the machines from a node driver in place of Hetzner. For workers in mesh mode.
+	// +optional
+	Driver *DriverRef `json:"driver,omitempty"`
+}
+
+// SetAutoscaling bounds an autoscaled set.
+// +kubebuilder:object:generate=true
+type SetAutoscaling struct {
+	// The fewest nodes.
+	// +optional
+	// +kubebuilder:default=0
+	Min int32 `json:"min"`
+	// The most nodes.
+	// +required
+	Max int32 `json:"max"`
+	// Removes a node once it has been unneeded for this long. Unset, an unneeded node
+	// stays until shortly before its paid hour ends.
+	// +optional
+	ScaleDownAfter *metav1.Duration `json:"scaleDownAfter,omitempty"`
+	// Leaves this set to cluster-autoscaler, through the agent's externalgrpc provider.
+	// +optional
+	External bool `json:"external,omitempty"`
+}
+
+// Taint keeps pods that do not tolerate it off a Node.
+// +kubebuilder:object:generate=true
+type Taint struct {
+	// The taint's key.
+	// +required
+	Key string `json:"key"`
+	// The taint's value.
+	// +optional
+	Value string `json:"value,omitempty"`
+	// What happens to pods that do not tolerate it.
+	// +optional
+	// +kubebuilder:default=NoSchedule
+	// +kubebuilder:validation:Enum=NoSchedule;PreferNoSchedule;NoExecute
+	Effect corev1.TaintEffect `json:"effect,omitempty"`
+}
+
+// BootSpec adds to a server's first boot. Any pod on the node can read it, so it must hold no secret.
+// +kubebuilder:object:generate=true
+type BootSpec struct {
+	// System packages to install.
+	// +optional
+	Packages []string `json:"packages,omitempty"`
+	// Shell commands to run as root before k3s starts.
+	// +optional
+	PreCommands []string `json:"preCommands,omitempty"`
+	// Shell commands to run as root after k3s has started.
+	// +optional
+	PostCommands []string `json:"postCommands,omitempty"`
+	// Kubelet flags, as name=value.
+	// +optional
+	KubeletArgs []string `json:"kubeletArgs,omitempty"`
+	// Mirror URLs by registry host, such as docker.io.
+	// +optional
+	RegistryMirrors map[string][]string `json:"registryMirrors,omitempty"`
+}
+
+// DriverRef names a NodeDriver and configures its machines.
+// +kubebuilder:object:generate=true
+type DriverRef struct {
+	// The NodeDriver's name.
+	// +required
+	Name string `json:"name"`
+	// The driver's flags by name. Changing them replaces the nodes.
+	// +optional
+	Config map[string]string `json:"config,omitempty"`
+	// The Secret in kube-system whose keys are the driver's secret flags.
+	// +optional
+	SecretName string `json:"secretName,omitempty"`
+}
+
+// Roles are the parts of the control plane that a node runs. A worker has none.
+// +kubebuilder:object:generate=true
+type Roles struct {
+	// Whether the node serves the Kubernetes API.
+	// +optional
+	APIServer bool `json:"apiServer,omitempty"`
+	// Whether the node is an etcd member.
+	// +optional
+	Etcd bool `json:"etcd,omitempty"`
+}
+
+// ControlPlane reports whether the node is a k3s server of any kind.
+func (r Roles) ControlPlane() bool { return r.APIServer || r.Etcd }
+
+// Roles returns what the set's nodes run.
+func (s *NodeSetSpec) Roles() Roles {
+	if s.Etcd == nil {
+		return Roles{APIServer: s.APIServer, Etcd: s.APIServer}
+	}
+	return Roles{APIServer: s.APIServer, Etcd: *s.Etcd}
+}
+
+// bounds returns the fewest and the most nodes that the set may aim at.
+func (s *NodeSetSpec) bounds() (fewest, most int) {
+	switch {
+	case s.Autoscaling != nil:
+		return int(s.Autoscaling.Min), int(s.Autoscaling.Max)
+	case s.Replicas != nil:
+		return int(*s.Replicas), int(*s.Replicas)
+	}
+	return 0, 0
+}
+
+// serverTypes returns the types that fit the set, the preferred one first.
+func (s *NodeSetSpec) serverTypes() []string {
+	return append([]string{s.ServerType}, s.FallbackServerTypes...)
+}
+
+// NodeSet returns the set of that name, or nil.
+func (s *ClusterSpec) NodeSet(name string) *NodeSetSpec {
+	for i := range s.NodeSets {
+		if s.NodeSets[i].Name == name {
+			return &s.NodeSets[i]
+		}
+	}
+	return nil
+}
