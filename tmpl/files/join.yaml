@@ -1,0 +1,20 @@
+{{- if .Founder }}
+cluster-init: true
+{{- else }}
+server: {{ quote .JoinURL }}
+{{- with .StartTaint }}
+node-taint:
+  - {{ quote . }}
+{{- end }}
+{{- end }}
+{{- if .PrivateIP.IsValid }}
+node-ip: {{ quote .PrivateIP }}
+{{- else if not .Foreign }}
+node-ip: {{ quote .PublicIP }}
+{{- end }}
+node-external-ip: {{ quote .PublicIP }}
+{{- if .Server }}
+advertise-address: {{ ternary .PublicIP .PrivateIP .Mesh | quote }}
+{{- end }}
+kubelet-arg+:
+  - {{ print "provider-id=" .ProviderID | quote }}

@@ -1,0 +1,192 @@
+#!/bin/bash
+# Takes this server from any earlier state to a running k3s. It runs at every
+# boot, and systemd runs it again after a failure.
+set -euo pipefail
+shopt -s nullglob
+
+STATE=/var/lib/lotse
+K3S=/usr/local/bin/k3s
+# shellcheck source=/dev/null
+. /etc/lotse/boot.env
+UNIT=k3s
+[ "$ROLE" = server ] || UNIT=k3s-agent
+
+say() { echo "$(date -u +%FT%TZ) $*"; }
+
+# report keeps the cause for `lotse-node log`, until the step succeeds.
+report() {
+  say "failed: $*"
+  echo "$*" >"$STATE/error"
+}
+
+fail() {
+  report "$@"
+  exit 1
+}
+
+# once NAME COMMAND... runs a step until it has succeeded one time.
+once() {
+  local name=$1
+  shift
+  [ ! -e "$STATE/done/$name" ] || return 0
+  say "$name"
+  "$@"
+  rm -f "$STATE/error"
+  sync -f "$STATE"
+  touch "$STATE/done/$name"
+}
+
+# attempt WHAT COMMAND... fails with the last line that the command printed.
+attempt() {
+  local what=$1
+  shift
+  "$@" </dev/null 2>&1 | tee "$STATE/output" ||
+    fail "$what exited with $?: $(tail -n 1 "$STATE/output")"
+}
+
+install_packages() {
+  local packages=()
+  [ ! -e /etc/lotse/packages ] || mapfile -t packages </etc/lotse/packages
+  command -v curl >/dev/null || packages+=(curl)
+  [ -n "${packages[*]}" ] || return 0
+  if command -v apt-get >/dev/null; then
+    export DEBIAN_FRONTEND=noninteractive
+    dpkg --configure -a || true # a reboot may have cut an install short
+    attempt "apt-get update" apt-get update
+    attempt "apt-get install" apt-get -o DPkg::Lock::Timeout=120 install -y -- "${packages[@]}"
+  elif command -v dnf >/dev/null; then
+    attempt "dnf install" dnf install -y "${packages[@]}"
+  else
+    attempt "zypper install" zypper --non-interactive install -- "${packages[@]}"
+  fi
+}
+
+run_commands() {
+  local file name
+  for file in "/etc/lotse/$1"/*; do
+    name=$1-${file##*/}
+    once "$name" attempt "command $name" bash -e "$file"
+  done
+}
+
+download() {
+  local url=$K3S_URL/${K3S_VERSION/+/%2B}/$1 code trust=()
+  if [ -e /etc/lotse/roots.pem ]; then
+    cat /etc/ssl/certs/ca-{certificates,bundle}.crt /etc/lotse/roots.pem >"$STATE/roots.pem" 2>/dev/null || true
+    trust=(--cacert "$STATE/roots.pem")
+  fi
+  code=$(curl --silent --show-error --location --globoff "${trust[@]}" \
+    --connect-timeout 10 --speed-limit 10000 --speed-time 30 \
+    --output "$2" --write-out '%{http_code}' --url "$url" 2>"$STATE/output") ||
+    fail "download $url: $(head -n 1 "$STATE/output")"
+  [ "$code" = 200 ] || fail "download $url: HTTP $code"
+}
+
+install_k3s() {
+  local arch binary want got
+  case $(uname -m) in
+    x86_64) arch=amd64 binary=k3s ;;
+    aarch64) arch=arm64 binary=k3s-arm64 ;;
+    *) fail "there is no k3s for $(uname -m)" ;;
+  esac
+  download "sha256sum-$arch.txt" "$STATE/sums"
+  download "$binary" "$K3S.download"
+  want=$(awk -v name="$binary" '$2 == name { print $1 }' "$STATE/sums")
+  got=$(sha256sum <"$K3S.download" | cut -d ' ' -f 1)
+  if [ "$got" != "$want" ]; then
+    rm "$K3S.download"
+    fail "wrong checksum for $binary $K3S_VERSION from $K3S_URL: got $got, want ${want:-a line in sha256sum-$arch.txt}"
+  fi
+  chmod 0755 "$K3S.download"
+  mv "$K3S.download" "$K3S"
+  for binary in kubectl crictl ctr; do
+    command -v "$binary" >/dev/null || ln -sf k3s "/usr/local/bin/$binary"
+  done
+}
+
+await_handover() {
+  until [ "$(/usr/local/sbin/lotse-node state)" = received ]; do sleep 0.2; done
+}
+
+configured_interface() {
+  ip -o -4 address show up | awk -v ip="$PRIVATE_IP/" 'index($4, ip) == 1 { print $2; exit }'
+}
+
+# The name varies, but Hetzner's private interfaces have a MAC that starts with
+# 86. The random MAC of a pod's interface may too.
+hetzner_interface() {
+  local path
+  for path in /sys/class/net/*; do
+    case ${path##*/} in veth* | cni* | flannel*) continue ;; esac
+    if grep -qs '^86:' "$path/address"; then
+      echo "${path##*/}"
+      return
+    fi
+  done
+}
+
+# An interface that was attached during boot can stay down for good. This sets
+# what Hetzner's DHCP would have.
+configure_interface() {
+  say "configuring $1 as $PRIVATE_IP"
+  attempt "ip link" ip link set dev "$1" mtu 1450 up
+  attempt "ip address" ip address replace "$PRIVATE_IP/32" dev "$1"
+  attempt "ip route" ip route replace "$PRIVATE_GATEWAY" dev "$1" scope link
+  attempt "ip route" ip route replace "$PRIVATE_RANGE" via "$PRIVATE_GATEWAY" dev "$1"
+}
+
+# k3s never starts without the private address: it would use the public one.
+await_private_network() {
+  local name tries=0
+  # shellcheck source=/dev/null
+  . /etc/lotse/network.env
+  until name=$(configured_interface) && [ -n "$name" ]; do
+    name=$(hetzner_interface)
+    if ((++tries > 5)) && [ -n "$name" ]; then # the image's own DHCP had its chance
+      configure_interface "$name"
+    elif ((tries == 10)); then
+      report "the private network interface with $PRIVATE_IP has not appeared"
+    fi
+    sleep 1
+  done
+  rm -f "$STATE/error"
+  [ "$MESH" = true ] || echo "flannel-iface: \"$name\"" >/etc/rancher/k3s/config.yaml.d/60-interface.yaml
+}
+
+restore() {
+  rm -rf /var/lib/rancher/k3s/server # k3s refuses to resume an interrupted restore
+  # k3s takes no token file here, and any process could read an argument.
+  K3S_TOKEN=$(cat /etc/lotse/token) attempt "restoring the snapshot" \
+    "$K3S" server --cluster-reset "--cluster-reset-restore-path=$STATE/restore.db"
+}
+
+# k3s would apply its own manifests folder at every start, over later edits.
+apply_seed() {
+  local file
+  for file in "$STATE"/seed/*.yaml; do
+    until "$K3S" kubectl apply --server-side --field-manager=lotse --force-conflicts \
+      --filename "$file" 2>"$STATE/output"; do
+      report "applying ${file##*/}: $(tail -n 1 "$STATE/output")"
+      sleep 1
+    done
+    rm -f "$file" "$STATE/error"
+  done
+}
+
+mkdir -p "$STATE/done"
+chmod 0700 "$STATE"
+once packages install_packages
+run_commands before-k3s
+once install-k3s install_k3s
+once hand-over await_handover
+[ "$PRIVATE_NETWORK" = false ] || await_private_network
+if [ -e "$STATE/restore.db" ]; then
+  once restore restore
+  rm "$STATE/restore.db"
+fi
+say "starting $UNIT"
+systemctl start --no-block "$UNIT"
+until systemctl is-active --quiet "$UNIT"; do sleep 0.5; done
+once seed apply_seed
+run_commands after-k3s
+say "up"

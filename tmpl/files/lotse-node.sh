@@ -1,0 +1,114 @@
+#!/bin/bash
+# Everything that Lotse does on this server over SSH. Each verb can be repeated.
+set -euo pipefail
+umask 022
+
+ROOT=/
+STATE=/var/lib/lotse
+DATA=/var/lib/rancher/k3s
+# shellcheck source=/dev/null
+. /etc/lotse/boot.env
+UNIT=k3s
+[ "$ROLE" = server ] || UNIT=k3s-agent
+
+fail() {
+  echo "$*" >&2
+  exit 1
+}
+
+check_name() { [[ $1 =~ ^[A-Za-z0-9][A-Za-z0-9._+-]*$ ]] || fail "not a plain name: $1"; }
+
+# settle moves a complete hand-over into place. It resumes after a reboot.
+settle() (
+  flock 9
+  [ -d "$STATE/handover" ] || return 0
+  cd "$STATE/handover"
+  find . -type f -printf '%P\n' | while read -r file; do
+    mkdir -p "$(dirname "$ROOT$file")"
+    mv "$file" "$ROOT$file"
+  done
+  if command -v restorecon >/dev/null; then restorecon -R /etc/ssh; fi
+  for sshd in ssh sshd; do
+    systemctl try-reload-or-restart --no-block "$sshd" 2>/dev/null && break
+  done
+  sync -f "$STATE"
+  touch "$STATE/received"
+  rm -r "$STATE/handover"
+) 9>"$STATE/lock"
+
+state() {
+  settle
+  if [ -e "$STATE/received" ]; then echo received; else echo waiting; fi
+}
+
+# The rename is the commit: an upload that was cut short leaves nothing behind.
+receive() {
+  draft=$(mktemp -d "$STATE/draft.XXXXXX")
+  tar -xzpf - -C "$draft" --no-same-owner --touch
+  sync -f "$draft"
+  (
+    flock 9
+    [ -e "$STATE/received" ] || [ -e "$STATE/handover" ] || mv -T "$draft" "$STATE/handover"
+  ) 9>"$STATE/lock"
+  settle
+}
+
+log() {
+  local journal cause
+  tail -n 40 /var/log/lotse-boot.log 2>/dev/null || echo "ERROR: cloud-init has not started lotse-boot"
+  journal=$(journalctl --unit "$UNIT" --lines 60 --output cat --quiet --no-pager) || true
+  echo "$journal"
+  if [ -s "$STATE/error" ]; then
+    echo "ERROR: $(cat "$STATE/error")"
+  elif [ -n "$journal" ] && ! systemctl is-active --quiet "$UNIT"; then
+    cause=$(grep -iE 'level=(fatal|error)|^error|^incorrect usage' <<<"$journal") || cause=$journal
+    echo "ERROR: k3s has not started: ${cause##*$'\n'}"
+  fi
+}
+
+restart() {
+  check_name "$1"
+  [ ! -e "$STATE/done/restart-$1" ] || return 0
+  systemctl restart --no-block "$UNIT"
+  touch "$STATE/done/restart-$1"
+}
+
+# A changed address also makes k3s forget the servers that it knew.
+rejoin() {
+  local file=/etc/rancher/k3s/config.yaml.d/70-rejoin.yaml
+  [[ $1 =~ ^https://[0-9.]+:6443$ ]] || fail "not a join address: $1"
+  echo "server: \"$1\"" >"$file.draft"
+  mv "$file.draft" "$file"
+  systemctl restart --no-block "$UNIT"
+}
+
+snapshot() {
+  local name=lotse-$$-$RANDOM
+  /usr/local/bin/k3s etcd-snapshot save --name "$name" >&2
+  draft=$(find "$DATA/server/db/snapshots" -maxdepth 1 -name "$name-*")
+  cat "$draft"
+}
+
+# store FOLDER NAME saves standard input. k3s never sees half a file.
+store() {
+  check_name "$2"
+  mkdir -p "$1"
+  draft=$(mktemp "$STATE/draft.XXXXXX")
+  cat >"$draft"
+  sync "$draft"
+  mv "$draft" "$1/$2"
+}
+
+draft=
+trap 'rm -rf "$draft"' EXIT
+mkdir -p "$STATE/done"
+chmod 0700 "$STATE"
+case ${1:-} in
+  state | receive | log | snapshot) "$1" ;;
+  restart | rejoin) "$1" "${2:-}" ;;
+  ready) [ -e "$STATE/done/seed" ] ;;
+  kubeconfig) cat /etc/rancher/k3s/k3s.yaml ;;
+  keep-snapshot) store "$DATA/server/db/snapshots" "${2:-}" ;;
+  image) store "$DATA/agent/images" "${2:-}" ;;
+  *) fail "usage: lotse-node state|receive|log|ready|kubeconfig|snapshot|restart ID|rejoin URL|keep-snapshot NAME|image NAME" ;;
+esac

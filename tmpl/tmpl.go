@@ -1,0 +1,44 @@
+// Package tmpl renders what a server is born from: its user data, which holds
+// no lasting secret, and the hand-over that follows over SSH, which does.
+package tmpl
+
+import (
+	"embed"
+	"strings"
+	"sync"
+	"text/template"
+
+	"github.com/Masterminds/sprig/v3"
+)
+
+//go:embed files
+var files embed.FS
+
+var templates = sync.OnceValue(func() *template.Template {
+	set := template.New("").Funcs(sprig.HermeticTxtFuncMap())
+	set.Funcs(template.FuncMap{
+		"include":    func(name string, data any) (string, error) { return execute(set, name, data) },
+		"shellQuote": shellQuote,
+	})
+	return template.Must(set.ParseFS(files, "files/*"))
+})
+
+// KeyPair is an SSH host key in OpenSSH's two text formats.
+type KeyPair struct {
+	Private, Public string
+}
+
+func render(name string, data any) (string, error) {
+	text, err := execute(templates(), name, data)
+	return text + "\n", err
+}
+
+func execute(set *template.Template, name string, data any) (string, error) {
+	var text strings.Builder
+	err := set.ExecuteTemplate(&text, name, data)
+	return strings.TrimSpace(text.String()), err
+}
+
+func shellQuote(text string) string {
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
