@@ -1,0 +1,124 @@
+// Package cli is the command line. Results go to stdout and progress to stderr.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lotse-k8s/lotse/env"
+)
+
+// Process is what the operating system gives to a run of lotse.
+type Process struct {
+	Args   []string
+	Getenv func(string) string
+	Stdin  io.Reader
+	Stdout io.Writer
+	Stderr io.Writer
+}
+
+// app is what every command shares.
+type app struct {
+	Process
+	// settings reads the environment on first use, so that a bad variable does not break --help.
+	settings func() (env.Settings, error)
+}
+
+// Run runs one command, and returns its exit code: 0 done, 1 failed, 2 bad usage or a bad file.
+func Run(ctx context.Context, process Process) int {
+	a := &app{Process: process, settings: sync.OnceValues(func() (env.Settings, error) {
+		settings, err := env.Read(process.Getenv)
+		return settings, badUsage(err)
+	})}
+	root := a.rootCommand()
+	started := false
+	markStart(root, &started)
+
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil && !started {
+		err = usagef("%w\nSee `%s --help`.", err, command.CommandPath())
+	}
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	return a.report(err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "lotse",
+		Short: "k3s clusters on Hetzner Cloud that run themselves",
+		Example: `  lotse create prod        # one API server and two workers
+  lotse scale workers 5
+  lotse delete prod`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetArgs(append([]string{}, a.Args...)) // Given nil, cobra would read os.Args.
+	root.SetIn(a.Stdin)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
+	root.AddCommand(
+		a.versionCommand(),
+	)
+	return root
+}
+
+// markStart notes when a command's own code begins. Any error before that is cobra's, about usage.
+func markStart(command *cobra.Command, started *bool) {
+	if run := command.RunE; run != nil {
+		command.RunE = func(command *cobra.Command, args []string) error {
+			*started = true
+			return run(command, args)
+		}
+	}
+	for _, child := range command.Commands() {
+		markStart(child, started)
+	}
+}
+
+// report prints an error and returns its exit code.
+func (a *app) report(err error) int {
+	var code exitCode
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &code):
+		return int(code)
+	}
+	fmt.Fprintln(a.Stderr, "lotse:", err)
+	if errors.As(err, new(usageError)) {
+		return 2
+	}
+	return 1
+}
+
+// progress tells the operator what is going on, in one line.
+func (a *app) progress(format string, args ...any) {
+	fmt.Fprintf(a.Stderr, format+"\n", args...)
+}
+
+// usageError is a fault in the arguments, the settings or a file.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// badUsage marks err, which may be nil, as a usageError.
+func badUsage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return usageError{err}
+}
+
+// exitCode ends the process with that code and no message.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
