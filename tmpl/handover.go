@@ -37,6 +37,8 @@ type Handover struct {
 	// PrivateIP and its network's PrivateRange are zero for a mesh worker.
 	PrivateIP    netip.Addr
 	PrivateRange netip.Prefix
+	// APIAddress, if set, goes into a server's certificate beside its own addresses.
+	APIAddress string
 
 	HostKey KeyPair
 	// Token is the role's own. Servers also need the AgentPassword, to admit workers.

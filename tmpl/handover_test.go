@@ -23,9 +23,9 @@ func handoverFor(node tmpl.Node) tmpl.Handover {
 	h := tmpl.Handover{
 		Server: node.IsServer(), Foreign: node.Foreign, Mesh: node.Mesh,
 		JoinURL: "https://10.0.0.2:6443", StartTaint: "not-up=true:NoExecute", ProviderID: "hcloud://7",
-		PublicIP: netip.MustParseAddr("203.0.113.7"),
-		HostKey:  tmpl.KeyPair{Private: "lasting\n", Public: "ssh-ed25519 LASTING"},
-		Token:    "role-token", AgentPassword: "agent-password",
+		PublicIP: netip.MustParseAddr("203.0.113.7"), APIAddress: "203.0.113.9",
+		HostKey: tmpl.KeyPair{Private: "lasting\n", Public: "ssh-ed25519 LASTING"},
+		Token:   "role-token", AgentPassword: "agent-password",
 	}
 	if node.IsServer() || !node.Mesh {
 		h.PrivateIP, h.PrivateRange = netip.MustParseAddr("10.0.0.7"), netip.MustParsePrefix("10.0.0.0/16")
@@ -69,14 +69,14 @@ func TestEachRoleGetsItsAddresses(t *testing.T) {
 	const joiner = all + "server: https://10.0.0.2:6443\nnode-taint: ['not-up=true:NoExecute']\n"
 	for role, want := range map[string]string{
 		"worker":      joiner + "node-ip: 10.0.0.7",
-		"server":      joiner + "node-ip: 10.0.0.7\nadvertise-address: 10.0.0.7",
-		"mesh server": joiner + "node-ip: 10.0.0.7\nadvertise-address: 203.0.113.7",
+		"server":      joiner + "node-ip: 10.0.0.7\ntls-san: [203.0.113.9]\nadvertise-address: 10.0.0.7",
+		"mesh server": joiner + "node-ip: 10.0.0.7\ntls-san: [203.0.113.9]\nadvertise-address: 203.0.113.7",
 		"mesh worker": joiner + "node-ip: 203.0.113.7",
 		"foreign":     joiner, // its public address may be on a NAT gateway
 	} {
 		assert.YAMLEq(t, want, unpack(t, handoverFor(roles[role]))[joinPath], role)
 	}
-	assert.YAMLEq(t, all+"cluster-init: true\nnode-ip: 10.0.0.7\nadvertise-address: 10.0.0.7", unpack(t, founding())[joinPath])
+	assert.YAMLEq(t, all+"cluster-init: true\nnode-ip: 10.0.0.7\ntls-san: [203.0.113.9]\nadvertise-address: 10.0.0.7", unpack(t, founding())[joinPath])
 }
 
 func TestWorkerGetsOnlyItsOwnSecrets(t *testing.T) {

@@ -28,15 +28,11 @@ type Node struct {
 	// Mesh runs pod traffic over WireGuard, with workers off the private network.
 	Mesh                   bool
 	PodRange, ServiceRange string
-	// APIAddresses go into a server's certificate beside its own addresses.
-	APIAddresses []string
 
 	// BootHostKey identifies the server until the hand-over.
 	BootHostKey KeyPair
-	// AuthorizedKeys may log in as root, and as SudoUser.
+	// AuthorizedKeys may log in as root.
 	AuthorizedKeys []string
-	// SudoUser is an account to add for images whose sshd refuses root.
-	SudoUser string
 
 	Packages []string
 	// BeforeK3s and AfterK3s are shell commands. Each runs until it has succeeded once.

@@ -19,7 +19,7 @@ const configPath = "/etc/rancher/k3s/config.yaml"
 func worker() tmpl.Node {
 	return tmpl.Node{
 		Name: "prod-web-1", Version: "v1.36.5+k3s1", DownloadURL: "https://k3s.test/download/",
-		PodRange: "10.42.0.0/16", ServiceRange: "10.43.0.0/16", APIAddresses: []string{"203.0.113.9"},
+		PodRange: "10.42.0.0/16", ServiceRange: "10.43.0.0/16",
 		BootHostKey:    tmpl.KeyPair{Private: "boot\nprivate\n", Public: "ssh-ed25519 BOOT"},
 		AuthorizedKeys: []string{"ssh-ed25519 LOGIN"},
 	}
@@ -41,7 +41,7 @@ var roles = map[string]tmpl.Node{
 	"API only":    edited(server(), func(n *tmpl.Node) { n.Etcd = false }),
 	"mesh server": edited(server(), func(n *tmpl.Node) { n.Mesh = true }),
 	"mesh worker": edited(worker(), func(n *tmpl.Node) { n.Mesh = true }),
-	"foreign":     edited(worker(), func(n *tmpl.Node) { n.Mesh, n.Foreign, n.SudoUser = true, true, "lotse" }),
+	"foreign":     edited(worker(), func(n *tmpl.Node) { n.Mesh, n.Foreign = true, true }),
 }
 
 type cloudConfig struct {
@@ -84,7 +84,6 @@ disable-cloud-controller: true
 disable: [servicelb, traefik, local-storage]
 cluster-cidr: 10.42.0.0/16
 service-cidr: 10.43.0.0/16
-tls-san: [203.0.113.9]
 `
 	for role, want := range map[string]string{
 		"worker":      hetzner,
@@ -131,7 +130,7 @@ func TestTextFromTheSpecStaysText(t *testing.T) {
 		"  - a: #b\r\n\t---", "süß 🚢 \u2028\u0085\x7f", "true",
 	} {
 		node := server()
-		node.DownloadURL, node.AuthorizedKeys, node.APIAddresses = text, []string{text}, []string{text}
+		node.DownloadURL, node.AuthorizedKeys = text, []string{text}
 		node.BeforeK3s, node.AfterK3s, node.KubeletArgs = []string{text}, []string{text}, []string{text}
 		node.RegistryMirrors = map[string][]string{text: {text}}
 
@@ -141,7 +140,6 @@ func TestTextFromTheSpecStaysText(t *testing.T) {
 		assert.Equal(t, text+"\n", files["/etc/lotse/after-k3s/001"])
 		config := parse[map[string]any](t, files[configPath])
 		assert.Equal(t, []any{"cloud-provider=external", text}, config["kubelet-arg"])
-		assert.Equal(t, []any{text}, config["tls-san"])
 		registries := parse[map[string]map[string]map[string][]string](t, files["/etc/rancher/k3s/registries.yaml"])
 		assert.Equal(t, []string{text}, registries["mirrors"][text]["endpoint"])
 		sourced, err := exec.Command("sh", "-c", files["/etc/lotse/boot.env"]+`printf %s "$K3S_URL"`).Output()

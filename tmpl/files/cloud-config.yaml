@@ -13,18 +13,12 @@ ssh_authorized_keys:
 {{- range .AuthorizedKeys }}
   - {{ quote . }}
 {{- end }}
-{{- if .SudoUser }}
-users:
-  - default
-  - name: {{ quote .SudoUser }}
-    shell: /bin/bash
-    sudo: "ALL=(ALL) NOPASSWD:ALL"
-    ssh_authorized_keys:
-    {{- range .AuthorizedKeys }}
-      - {{ quote . }}
-    {{- end }}
-{{- end }}
 write_files:
+{{- if .Foreign }}
+  # Other clouds' images may refuse root, even with a key.
+  - path: /etc/ssh/sshd_config.d/00-lotse.conf
+    content: "PermitRootLogin prohibit-password\n"
+{{- end }}
   - path: /etc/rancher/k3s/config.yaml
     permissions: "0600"
     content: |{{ include "config.yaml" . | nindent 6 }}

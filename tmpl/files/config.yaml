@@ -20,12 +20,6 @@ service-cidr: {{ quote .ServiceRange }}
 flannel-backend: wireguard-native
 flannel-external-ip: true
 {{- end }}
-{{- with .APIAddresses }}
-tls-san:
-{{- range . }}
-  - {{ quote . }}
-{{- end }}
-{{- end }}
 {{- if not .Etcd }}
 disable-etcd: true
 {{- end }}

@@ -15,6 +15,10 @@ node-ip: {{ quote .PublicIP }}
 node-external-ip: {{ quote .PublicIP }}
 {{- if .Server }}
 advertise-address: {{ ternary .PublicIP .PrivateIP .Mesh | quote }}
+{{- with .APIAddress }}
+tls-san:
+  - {{ quote . }}
+{{- end }}
 {{- end }}
 kubelet-arg+:
   - {{ print "provider-id=" .ProviderID | quote }}
