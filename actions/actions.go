@@ -6,8 +6,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/lotse-k8s/lotse/env"
+	"github.com/lotse-k8s/lotse/internal/image"
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/model"
+	"github.com/lotse-k8s/lotse/tmpl"
 )
 
 // Config is what the actions of one cluster need.
@@ -23,6 +25,15 @@ type Config struct {
 	Wake func()
 	// Metrics, if set, receives the metrics of the outside calls.
 	Metrics prometheus.Registerer
+
+	// Image is the agent's image for new API servers. It is not needed with versions.agentImage.
+	Image *image.Image
+	// ClusterCA holds the exact bytes of k3s's server CA certificate, which join tokens pin.
+	ClusterCA []byte
+	// Seed returns the manifests that a founder applies once, in order. Without it nothing is founded.
+	Seed func(model.HandOver) ([][]byte, error)
+	// Snapshot, if set, is the etcd snapshot that a founder restores.
+	Snapshot tmpl.Content
 }
 
 // Actions joins the parts, each of which implements its share of [model.Actions].
@@ -30,7 +41,7 @@ type Actions struct {
 	model.Servers
 	model.Infrastructure
 	model.Releases
-	model.Hosts
+	*SSH
 	model.Kubernetes
 }
 
@@ -38,10 +49,8 @@ var _ model.Actions = (*Actions)(nil)
 
 // New makes no request.
 func New(config Config) *Actions {
-	if config.Wake == nil {
-		config.Wake = func() {}
-	}
 	return &Actions{
+		SSH:        NewSSH(config),
 		Kubernetes: config.Kubernetes,
 	}
 }

@@ -89,12 +89,21 @@ snapshot() {
   cat "$draft"
 }
 
-# store FOLDER NAME saves standard input. k3s never sees half a file.
+# An etcd snapshot ends with the SHA-256 of all before it.
+whole_snapshot() {
+  [ "$(head -c -32 "$1" | sha256sum | cut -c -64)" = "$(tail -c 32 "$1" | od -An -v -tx1 | tr -d ' \n')" ]
+}
+
+whole_image() { tar -tf "$1" manifest.json >/dev/null; }
+
+# store FOLDER NAME CHECK saves standard input. A lost connection looks like the
+# end of the file, so only the content tells whether it is whole.
 store() {
   check_name "$2"
   mkdir -p "$1"
   draft=$(mktemp "$STATE/draft.XXXXXX")
   cat >"$draft"
+  "$3" "$draft" || fail "$2 arrived incomplete"
   sync "$draft"
   mv "$draft" "$1/$2"
 }
@@ -108,7 +117,7 @@ case ${1:-} in
   restart | rejoin) "$1" "${2:-}" ;;
   ready) [ -e "$STATE/done/seed" ] ;;
   kubeconfig) cat /etc/rancher/k3s/k3s.yaml ;;
-  keep-snapshot) store "$DATA/server/db/snapshots" "${2:-}" ;;
-  image) store "$DATA/agent/images" "${2:-}" ;;
+  keep-snapshot) store "$DATA/server/db/snapshots" "${2:-}" whole_snapshot ;;
+  image) store "$DATA/agent/images" "${2:-}" whole_image ;;
   *) fail "usage: lotse-node state|receive|log|ready|kubeconfig|snapshot|restart ID|rejoin URL|keep-snapshot NAME|image NAME" ;;
 esac

@@ -1,0 +1,128 @@
+package actions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// maxCause bounds what a boot log may put into status, in characters.
+const maxCause = 400
+
+// BootError returns the present failure in a server's boot log, or else the log's last line.
+func (s *SSH) BootError(_ context.Context, host model.Host) (string, error) {
+	return poll(s.jobs, "log "+host.Name, host, func(ctx context.Context) (string, error) {
+		return s.bootCause(ctx, host)
+	})
+}
+
+func (s *SSH) bootCause(ctx context.Context, host model.Host) (string, error) {
+	log, err := s.ask(ctx, host, "log")
+	if err != nil {
+		return "", err
+	}
+	cause := lastLine(log)
+	for line := range strings.Lines(log) {
+		if failure, ok := strings.CutPrefix(line, "ERROR: "); ok {
+			cause = strings.TrimSpace(failure)
+		}
+	}
+	redact := strings.NewReplacer(s.config.Key.ServerPassword(), "[token]", s.config.Key.AgentPassword(), "[token]")
+	return fmt.Sprintf("%.*s", maxCause, redact.Replace(cause)), nil
+}
+
+// RestartK3s restarts k3s, once for each id.
+func (s *SSH) RestartK3s(_ context.Context, host model.Host, id string) error {
+	return pollErr(s.jobs, "restart "+host.Name, id, func(ctx context.Context) error {
+		_, err := s.ask(ctx, host, "restart", id)
+		return err
+	})
+}
+
+// CopySnapshot streams a new snapshot from one server into another's snapshot folder.
+func (s *SSH) CopySnapshot(_ context.Context, from, to model.Host) error {
+	return pollErr(s.jobs, "snapshot "+from.Name, to, func(ctx context.Context) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		return pipe(
+			func(w io.Writer) error { return s.Snapshot(ctx, from, w) },
+			func(r io.Reader) error { return s.run(ctx, to, r, nil, "keep-snapshot", "lotse-from-"+from.Name) })
+	})
+}
+
+// The methods below are for the command line. They wait for their outcome, and
+// come after the hand-over, so they never accept the boot key.
+
+// Snapshot takes an etcd snapshot on a server and writes it to w.
+func (s *SSH) Snapshot(ctx context.Context, host model.Host, w io.Writer) error {
+	return s.run(ctx, handedOver(host), nil, w, "snapshot")
+}
+
+// AwaitSeed returns once the founder has applied its manifests. If ctx ends
+// first, the error has the cause from the boot log.
+func (s *SSH) AwaitSeed(ctx context.Context, host model.Host) error {
+	host = handedOver(host)
+	var client *ssh.Client
+	var err error
+	for ctx.Err() == nil {
+		if client, err = s.Connect(ctx, host); err == nil {
+			err = awaitReady(client)
+			client.Close()
+		}
+		if err == nil {
+			return nil
+		}
+		time.Sleep(knockEvery)
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return ctx.Err()
+	}
+	cause, err := s.bootCause(context.WithoutCancel(ctx), host)
+	if err != nil {
+		cause = err.Error()
+	}
+	return fmt.Errorf("%s did not come up: %s: %w", host.Name, cause, ctx.Err())
+}
+
+func awaitReady(client *ssh.Client) error {
+	for {
+		err := lotseNode(client, nil, nil, "ready")
+		if _, notYet := errors.AsType[*ssh.ExitError](err); !notYet {
+			return err
+		}
+		time.Sleep(knockEvery)
+	}
+}
+
+// Kubeconfig returns k3s's admin kubeconfig from an API server, as k3s wrote it.
+func (s *SSH) Kubeconfig(ctx context.Context, host model.Host) ([]byte, error) {
+	config, err := s.ask(ctx, handedOver(host), "kubeconfig")
+	return []byte(config), err
+}
+
+// PutImage gives an API server the agent's image, which k3s imports within seconds.
+func (s *SSH) PutImage(ctx context.Context, host model.Host) error {
+	archive, err := s.config.Image.Archive()
+	if err != nil {
+		return err
+	}
+	return s.run(ctx, handedOver(host), io.NewSectionReader(archive, 0, archive.Size()), nil, "image", s.config.Image.FileName())
+}
+
+// Rejoin points a worker at another API server, for when all that it knew are gone.
+func (s *SSH) Rejoin(ctx context.Context, host model.Host, endpoint string) error {
+	_, err := s.ask(ctx, handedOver(host), "rejoin", endpoint)
+	return err
+}
+
+func handedOver(host model.Host) model.Host {
+	host.Registered = true
+	return host
+}

@@ -1,0 +1,108 @@
+package actions
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// forgetAfter is how long a job outlives the last question about it. Passes come
+// every ten seconds, so silence this long means that the work is no longer wanted.
+const forgetAfter = 45 * time.Second
+
+// jobs runs slow work in the background, so that a pass never waits.
+type jobs struct {
+	wake func()
+
+	mu      sync.Mutex
+	byName  map[string]*job
+	running sync.WaitGroup
+}
+
+type job struct {
+	request any
+	cancel  context.CancelFunc
+	expiry  *time.Timer
+
+	done   bool
+	result any
+	err    error
+}
+
+func newJobs(wake func()) *jobs { return &jobs{wake: wake, byName: map[string]*job{}} }
+
+// poll starts the work of that name and gives model.ErrPending until it has ended.
+// It then gives the outcome once. A changed request cancels the work and starts it anew.
+func poll[R comparable, T any](js *jobs, name string, request R, work func(context.Context) (T, error)) (T, error) {
+	js.mu.Lock()
+	defer js.mu.Unlock()
+	switch j := js.byName[name]; {
+	case j == nil || j.request != any(request):
+		js.start(name, request, func(ctx context.Context) (any, error) { return work(ctx) })
+	case j.done:
+		js.forget(name)
+		return j.result.(T), j.err
+	default:
+		j.expiry.Reset(forgetAfter)
+	}
+	var nothing T
+	return nothing, model.ErrPending
+}
+
+// pollErr is poll for work that has no result.
+func pollErr[R comparable](js *jobs, name string, request R, work func(context.Context) error) error {
+	_, err := poll(js, name, request, func(ctx context.Context) (struct{}, error) { return struct{}{}, work(ctx) })
+	return err
+}
+
+// start needs the lock.
+func (js *jobs) start(name string, request any, work func(context.Context) (any, error)) {
+	js.forget(name)
+	ctx, cancel := context.WithCancel(context.Background())
+	j := &job{request: request, cancel: cancel}
+	j.expiry = time.AfterFunc(forgetAfter, func() {
+		js.mu.Lock()
+		defer js.mu.Unlock()
+		if js.byName[name] == j {
+			js.forget(name)
+		}
+	})
+	js.byName[name] = j
+	js.running.Go(func() {
+		result, err := work(ctx)
+		js.mu.Lock()
+		j.done, j.result, j.err = true, result, err
+		wanted := js.byName[name] == j
+		js.mu.Unlock()
+		if wanted {
+			js.wake()
+		}
+	})
+}
+
+// forget needs the lock.
+func (js *jobs) forget(name string) {
+	if j := js.byName[name]; j != nil {
+		j.cancel()
+		j.expiry.Stop()
+		delete(js.byName, name)
+	}
+}
+
+func (js *jobs) count() int {
+	js.mu.Lock()
+	defer js.mu.Unlock()
+	return len(js.byName)
+}
+
+// stop cancels all work and waits for it to end.
+func (js *jobs) stop() {
+	js.mu.Lock()
+	for name := range js.byName {
+		js.forget(name)
+	}
+	js.mu.Unlock()
+	js.running.Wait()
+}
