@@ -1,0 +1,144 @@
+package specfile
+
+import (
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// tokenLine is blanked before parsing. That keeps the token out of every
+// message, and its placeholders are often not valid YAML.
+var tokenLine = regexp.MustCompile(`(?m)^hetzner_token[ \t]*:.*$`)
+
+// document returns the file's one cluster, or nil after a fault.
+func (d *decoder) document(data []byte) *yaml.Node {
+	text, err := decodeText(data)
+	if err != nil {
+		d.fail(0, "", "%v", err)
+		return nil
+	}
+	text = tokenLine.ReplaceAllString(text, "hetzner_token:")
+
+	var documents []*yaml.Node
+	sizes := expandedSizes{}
+	for parser := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		if err := parser.Decode(&document); errors.Is(err, io.EOF) {
+			return d.choose(documents)
+		} else if err != nil {
+			d.failSyntax(text, err)
+			return nil
+		}
+		if sizes.of(&document) > maxFileSize {
+			d.fail(0, "", "the file's aliases expand to more than %d MiB; remove the nested aliases", maxFileSize>>20)
+			return nil
+		}
+		documents = append(documents, unwrapList(document.Content[0])...)
+	}
+}
+
+// expandedSizes remembers the size of anchored nodes, so that an alias bomb is
+// measured without being set off.
+type expandedSizes map[*yaml.Node]int
+
+func (s expandedSizes) of(node *yaml.Node) int {
+	const tooLarge = maxFileSize + 1
+	if node.Kind == yaml.AliasNode {
+		if size, known := s[node.Alias]; known {
+			return size
+		}
+		return tooLarge // It is inside its own anchor.
+	}
+	size := 1 + len(node.Value)
+	for _, child := range node.Content {
+		size = min(size+s.of(child), tooLarge)
+	}
+	if node.Anchor != "" {
+		s[node] = size
+	}
+	return size
+}
+
+// unwrapList opens the List that `kubectl get` prints, and drops an empty document.
+func unwrapList(root *yaml.Node) []*yaml.Node {
+	if isNull(root) {
+		return nil
+	}
+	if items := child(root, "items"); items != nil && strings.HasSuffix(textOf(root, "kind"), "List") {
+		return items.Content
+	}
+	return []*yaml.Node{root}
+}
+
+func (d *decoder) choose(documents []*yaml.Node) *yaml.Node {
+	var chosen *yaml.Node
+	for _, document := range documents {
+		kind := textOf(document, "kind")
+		switch {
+		case len(documents) > 1 && kind != "" && kind != model.Kind:
+			d.note(document.Line, "", "skipped the %.40s; apply it with kubectl once the cluster is up", kind)
+		case chosen != nil:
+			d.fail(document.Line, "", "a second document starts here; keep one Cluster in a file, with no --- inside it")
+			return nil
+		default:
+			chosen = document
+		}
+	}
+	if chosen == nil || resolve(chosen).Kind != yaml.MappingNode {
+		d.fail(0, "", "there is no Cluster in it; `lotse init` prints one to start from")
+		return nil
+	}
+	return chosen
+}
+
+var (
+	syntaxLine     = regexp.MustCompile(`^yaml: (?:line ([0-9]+): )?`)
+	oddIndentation = regexp.MustCompile(`(?m)^ *[\t\x{a0}][\t\x{a0} ]*[^\s\x{a0}]`)
+)
+
+func (d *decoder) failSyntax(text string, err error) {
+	line, cause := 0, err.Error()
+	if match := syntaxLine.FindStringSubmatch(cause); match != nil {
+		line, _ = strconv.Atoi(match[1])
+		cause = cause[len(match[0]):]
+	}
+	isJSON := strings.HasPrefix(strings.TrimSpace(text), "{")
+	if at := oddIndentation.FindStringIndex(text); at != nil && !isJSON {
+		d.fail(1+strings.Count(text[:at[0]], "\n"), "", "this line is indented with a tab or a no-break space; YAML takes only plain spaces")
+		return
+	}
+	d.fail(line, "", "not valid YAML: %s; check the indentation, quotes and brackets from here on", cause)
+}
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func isNull(node *yaml.Node) bool { return resolve(node).Tag == "!!null" }
+
+// child returns the value of a mapping's key, or nil.
+func child(mapping *yaml.Node, key string) *yaml.Node {
+	mapping = resolve(mapping)
+	for i := 0; mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return resolve(mapping.Content[i+1])
+		}
+	}
+	return nil
+}
+
+func textOf(mapping *yaml.Node, key string) string {
+	if value := child(mapping, key); value != nil {
+		return strings.TrimSpace(value.Value)
+	}
+	return ""
+}

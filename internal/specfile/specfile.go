@@ -1,0 +1,90 @@
+// Package specfile reads a Cluster from a file as people save it, and converts
+// the files of other tools. A file gives the value that its author meant, or a
+// message with the line, the cause and the fix.
+package specfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// File is a valid Cluster and where it came from.
+type File struct {
+	// Cluster is as the file has it, with no defaults filled in and no status.
+	Cluster *model.Cluster
+	// Notes say what was left out or changed. Show them to the user.
+	Notes []string
+}
+
+// Read reads a Cluster, ours or hetzanetes's, from path, or from stdin if path
+// is "-". Every error is the user's to fix.
+func Read(path string, stdin io.Reader) (*File, error) {
+	name, data, err := load(path, stdin)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(name, data)
+}
+
+// Parse is Read for a file in memory. Messages call it name.
+func Parse(name string, data []byte) (*File, error) {
+	d := newDecoder(name)
+	root := d.document(data)
+	if root == nil {
+		return nil, d.err()
+	}
+	return d.finish(d.cluster(root))
+}
+
+// Default is the cluster for someone who gives only a name. With three servers,
+// a new account's quota of five leaves room to roll.
+func Default(name string) (*model.Cluster, error) {
+	set := func(name string, replicas int32) model.NodeSetSpec {
+		return model.NodeSetSpec{
+			Name: name, Replicas: &replicas,
+			ServerType: "cx23", FallbackServerTypes: []string{"cpx22"},
+			Locations: []string{"fsn1", "nbg1", "hel1"},
+		}
+	}
+	cluster := newCluster(name)
+	cluster.Spec.NodeSets = []model.NodeSetSpec{set("api", 1), set("worker", 2)}
+	cluster.Spec.NodeSets[0].APIServer = true
+	return cluster, validate(cluster)
+}
+
+func newCluster(name string) *model.Cluster {
+	return &model.Cluster{
+		TypeMeta:   metav1.TypeMeta{APIVersion: model.APIVersion, Kind: model.Kind},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+	}
+}
+
+func validate(cluster *model.Cluster) error {
+	cluster = cluster.DeepCopy()
+	cluster.Spec.SetDefaults()
+	return cluster.Validate()
+}
+
+// load reads one byte more than a file may have, so that an endless one ends too.
+func load(path string, stdin io.Reader) (name string, data []byte, err error) {
+	name, source := "stdin", stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return "", nil, fmt.Errorf("there is no file %s; `lotse init` prints one to start from", path)
+		} else if err != nil {
+			return "", nil, err
+		}
+		defer file.Close()
+		name, source = path, file
+	}
+	data, err = io.ReadAll(io.LimitReader(source, maxFileSize+1))
+	return name, data, err
+}

@@ -1,0 +1,116 @@
+package model
+
+import (
+	"net/netip"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// acrossSets checks what only the sets together can break. Each set is sound by now.
+func (v *validator) acrossSets(c *Cluster) {
+	v.roles(c.Spec.NodeSets)
+	v.capacity(&c.Spec)
+	v.zones(&c.Spec)
+	v.hostnames(c)
+}
+
+func (v *validator) roles(sets []NodeSetSpec) {
+	const (
+		mostEtcdMembers = 7
+		// The smallest load balancer takes 25 targets, and a rollout adds one.
+		mostAPIServers = 24
+	)
+	var apiServers, members int
+	for i := range sets {
+		replicas, _ := sets[i].bounds()
+		if sets[i].Roles().APIServer {
+			apiServers += replicas
+		}
+		if sets[i].Roles().Etcd {
+			members += replicas
+		}
+	}
+	switch {
+	case apiServers == 0:
+		v.fail("spec.nodeSets", "there is no API server; give one set apiServer: true and replicas of 1 or more")
+	case members%2 == 0 || members > mostEtcdMembers:
+		v.fail("spec.nodeSets", "there are %d etcd members; the replicas of the sets that run etcd (by default, those with apiServer) must add up to 1, 3, 5 or 7", members)
+	case apiServers > mostAPIServers:
+		v.fail("spec.nodeSets", "there are %d API servers; lower their replicas to at most %d in all", apiServers, mostAPIServers)
+	}
+}
+
+func (v *validator) capacity(s *ClusterSpec) {
+	const mostOnNetwork = 100
+	nodes, peak := 0, 1 // The control plane rolls one node at a time.
+	for i := range s.NodeSets {
+		_, most := s.NodeSets[i].bounds()
+		nodes += most
+		peak += most
+		if most > 0 && !s.NodeSets[i].Roles().ControlPlane() {
+			surge, _ := intstr.GetScaledValueFromIntOrPercent(s.Rollout.MaxSurge, most, true)
+			peak += min(surge, most)
+		}
+	}
+	attached := peak
+	if *s.Access.LoadBalancer {
+		attached++
+	}
+	podRoom := 1 << (24 - netip.MustParsePrefix(s.Network.PodRange).Bits())
+	switch {
+	case nodes > mostNodes:
+		v.fail("spec.nodeSets", "the sets add up to %d nodes; lower them to at most %d", nodes, mostNodes)
+	case s.Network.Mode == NetworkPrivate && attached > mostOnNetwork:
+		v.fail("spec.nodeSets", "the sets could need %d places on the private network, with surge and any load balancer, and it has %d; "+
+			"lower the counts or rollout.maxSurge, or create the cluster with network.mode: mesh", attached, mostOnNetwork)
+	case peak > podRoom:
+		v.fail("spec.network.podRange", "%s has a /24 for %d nodes, and the sets could need %d with surge; lower the counts, or create the cluster with a wider podRange",
+			s.Network.PodRange, podRoom, peak)
+	}
+}
+
+// knownZones lets a mix of zones be refused at once. Hetzner judges other locations.
+var knownZones = map[string]string{
+	"fsn1": "eu-central", "nbg1": "eu-central", "hel1": "eu-central",
+	"ash": "us-east", "hil": "us-west", "sin": "ap-southeast",
+}
+
+func (v *validator) zones(s *ClusterSpec) {
+	var first string
+	for i, set := range s.NodeSets {
+		if s.Network.Mode == NetworkMesh && !set.Roles().ControlPlane() {
+			continue
+		}
+		for _, location := range set.Locations {
+			switch zone := knownZones[location]; {
+			case zone == "":
+			case first == "":
+				first = location
+			case zone != knownZones[first]:
+				v.fail(itemPath("spec.nodeSets", i)+".locations", "%s is in %s and %s in %s, but a private network spans one zone; "+
+					"keep to one zone (with network.mode: mesh, only the control plane must)", location, zone, first, knownZones[first])
+				return
+			}
+		}
+	}
+}
+
+func (v *validator) hostnames(c *Cluster) {
+	// A hostname has 63 characters, and we keep 5 for the number.
+	const longestStem = 58
+	owners := map[string]string{}
+	for i, set := range c.Spec.NodeSets {
+		field, stem := ".name", c.Name+"-"+set.Name+"-"
+		if set.HostnamePrefix != "" {
+			field, stem = ".hostnamePrefix", strings.TrimRight(set.HostnamePrefix, "0123456789")
+		}
+		field = itemPath("spec.nodeSets", i) + field
+		if len(stem) > longestStem {
+			v.fail(field, "%s<number> is too long for a hostname; shorten the names by %d characters, or set a short hostnamePrefix", stem, len(stem)-longestStem)
+		} else if owner, taken := owners[stem]; taken {
+			v.fail(field, "this set and %q would both name their nodes %s<number>; give one another hostnamePrefix", owner, stem)
+		}
+		owners[stem] = set.Name
+	}
+}
