@@ -1,0 +1,158 @@
+// Package clusters reads and writes Cluster resources. Unstructured objects stop here.
+package clusters
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// Resource is where the API serves Clusters.
+var Resource = schema.GroupVersionResource{Group: model.Group, Version: "v1", Resource: "clusters"}
+
+const fieldManager = "lotse"
+
+// contended paces the retries of a write that competes with a busy agent's.
+var contended = wait.Backoff{Steps: 20, Duration: 20 * time.Millisecond, Jitter: 2}
+
+// Client reaches the Clusters of one Kubernetes API. Its errors are the API's own:
+// a missing Cluster and a missing CRD are both "not found".
+type Client struct {
+	api dynamic.ResourceInterface
+}
+
+// New makes a client, and sends no request.
+func New(config *rest.Config) (*Client, error) {
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{api: client.Resource(Resource)}, nil
+}
+
+// Get asks the API server itself, so the answer is never older than an earlier write.
+func (c *Client) Get(ctx context.Context, name string) (*model.Cluster, error) {
+	object, err := c.api.Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return decode(object)
+}
+
+// List returns every Cluster. Unless someone has added another, that is the cluster's own.
+func (c *Client) List(ctx context.Context) ([]*model.Cluster, error) {
+	list, err := c.api.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	all := make([]*model.Cluster, len(list.Items))
+	for i := range list.Items {
+		if all[i], err = decode(&list.Items[i]); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// Update edits a Cluster's spec or metadata, and returns the result. It sends only
+// what changed. If another write comes between, it calls edit again.
+func (c *Client) Update(ctx context.Context, name string, edit func(*model.Cluster) error) (*model.Cluster, error) {
+	var updated *unstructured.Unstructured
+	err := retry.RetryOnConflict(contended, func() error {
+		cluster, err := c.Get(ctx, name)
+		if err != nil {
+			return err
+		}
+		patch, err := guardedPatch(cluster, edit)
+		if err != nil {
+			return err
+		}
+		updated, err = c.api.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return decode(updated)
+}
+
+// guardedPatch returns an edit as a merge patch that applies to this version of the Cluster alone.
+func guardedPatch(cluster *model.Cluster, edit func(*model.Cluster) error) ([]byte, error) {
+	before, err := json.Marshal(model.Cluster{ObjectMeta: withoutVersion(cluster.ObjectMeta), Spec: cluster.Spec})
+	if err != nil {
+		return nil, err
+	}
+	if err := edit(cluster); err != nil {
+		return nil, err
+	}
+	after, err := json.Marshal(model.Cluster{ObjectMeta: cluster.ObjectMeta, Spec: cluster.Spec})
+	if err != nil {
+		return nil, err
+	}
+	return jsonpatch.CreateMergePatch(before, after)
+}
+
+func withoutVersion(meta metav1.ObjectMeta) metav1.ObjectMeta {
+	meta.ResourceVersion = ""
+	return meta
+}
+
+// SaveStatus writes the status, and notes the new resourceVersion in cluster.
+// If the Cluster has changed since it was read, the error is a conflict.
+func (c *Client) SaveStatus(ctx context.Context, cluster *model.Cluster) error {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&model.Cluster{
+		TypeMeta:   metav1.TypeMeta{APIVersion: model.APIVersion, Kind: model.Kind},
+		ObjectMeta: metav1.ObjectMeta{Name: cluster.Name, ResourceVersion: cluster.ResourceVersion},
+		Spec:       cluster.Spec,
+		Status:     cluster.Status,
+	})
+	if err != nil {
+		return err
+	}
+	saved, err := c.api.UpdateStatus(ctx, &unstructured.Unstructured{Object: content}, metav1.UpdateOptions{FieldManager: fieldManager})
+	if err != nil {
+		return err
+	}
+	cluster.ResourceVersion = saved.GetResourceVersion()
+	return nil
+}
+
+// decode gives an object its type. A status that does not fit is treated as lost,
+// because the agent can rebuild it. A spec that does not fit is an error.
+func decode(object *unstructured.Unstructured) (*model.Cluster, error) {
+	cluster := &model.Cluster{}
+	if convert(object.Object, cluster) != nil {
+		cluster = &model.Cluster{}
+		withoutStatus := map[string]any{"metadata": object.Object["metadata"], "spec": object.Object["spec"]}
+		if err := convert(withoutStatus, cluster); err != nil {
+			return nil, fmt.Errorf("the Cluster %s has a spec that cannot be read: %w", object.GetName(), err)
+		}
+	}
+	cluster.TypeMeta = metav1.TypeMeta{APIVersion: model.APIVersion, Kind: model.Kind}
+	cluster.ManagedFields = nil
+	return cluster, nil
+}
+
+// convert goes through JSON, which refuses a number that is too large for its field.
+// The unstructured converter would wrap it around.
+func convert(content map[string]any, cluster *model.Cluster) error {
+	encoded, err := json.Marshal(content)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(encoded, cluster)
+}

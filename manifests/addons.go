@@ -1,0 +1,94 @@
+package manifests
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// endpointSetting is read alike by the agent and by Hetzner's controllers.
+const endpointSetting = "HCLOUD_ENDPOINT"
+
+// values are changes to a chart's values, by dotted path. A list is appended to.
+type values map[string]any
+
+func (i Install) ccmValues() values {
+	spec := i.spec()
+	changes := values{
+		"networking.clusterCIDR": spec.Network.PodRange,
+		// In mesh mode the workers have no private address.
+		"env.HCLOUD_LOAD_BALANCERS_USE_PRIVATE_IP.value": strconv.FormatBool(spec.Network.Mode == model.NetworkPrivate),
+		"additionalTolerations":                          apiServerTolerations(spec),
+	}
+	for _, set := range spec.NodeSets {
+		if set.APIServer && len(set.Locations) > 0 {
+			changes["env.HCLOUD_LOAD_BALANCERS_LOCATION.value"] = set.Locations[0]
+			break
+		}
+	}
+	if endpoint := i.Settings[endpointSetting]; endpoint != "" {
+		changes["env."+endpointSetting+".value"] = endpoint
+	}
+	return changes
+}
+
+func (i Install) csiValues() values {
+	changes := values{"controller.tolerations": apiServerTolerations(i.spec())}
+	if endpoint := i.Settings[endpointSetting]; endpoint != "" {
+		changes["controller.extraEnvVars"] = []any{map[string]any{"name": endpointSetting, "value": endpoint}}
+	}
+	return changes
+}
+
+// apiServerTolerations lets a controller run on API servers that the spec taints.
+// Tolerating everything would also bring it back to a node that is being drained.
+func apiServerTolerations(spec *model.ClusterSpec) []any {
+	tolerations := []any{}
+	for _, set := range spec.NodeSets {
+		if !set.APIServer {
+			continue
+		}
+		for _, taint := range set.Taints {
+			tolerations = append(tolerations, map[string]any{"key": taint.Key, "operator": "Exists"})
+		}
+	}
+	return tolerations
+}
+
+// chart returns the HelmChart in a file, with changes to its values.
+func chart(name string, changes values) (*unstructured.Unstructured, error) {
+	objects, err := load(name)
+	if err != nil {
+		return nil, err
+	}
+	content, _, _ := unstructured.NestedString(objects[0].Object, "spec", "valuesContent")
+	if content, err = changes.applyTo(content); err != nil {
+		return nil, fmt.Errorf("values of %s: %w", name, err)
+	}
+	return objects[0], unstructured.SetNestedField(objects[0].Object, content, "spec", "valuesContent")
+}
+
+func (v values) applyTo(content string) (string, error) {
+	var tree map[string]any
+	if err := yaml.Unmarshal([]byte(content), &tree); err != nil {
+		return "", err
+	}
+	for dotted, value := range v {
+		path := strings.Split(dotted, ".")
+		if more, isList := value.([]any); isList {
+			if present, found, _ := unstructured.NestedSlice(tree, path...); found {
+				value = append(present, more...)
+			}
+		}
+		if err := unstructured.SetNestedField(tree, value, path...); err != nil {
+			return "", err
+		}
+	}
+	changed, err := yaml.Marshal(tree)
+	return string(changed), err
+}

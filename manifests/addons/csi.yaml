@@ -1,0 +1,25 @@
+apiVersion: helm.cattle.io/v1
+kind: HelmChart
+metadata:
+  name: hcloud-csi
+  namespace: kube-system
+spec:
+  repo: https://charts.hetzner.cloud
+  chart: hcloud-csi
+  version: 2.23.0
+  targetNamespace: kube-system
+  # The install job is a cluster admin. This keeps it off the workers.
+  bootstrap: true
+  valuesContent: |
+    # The controller holds the Hetzner token. The pods on each node do not.
+    controller:
+      priorityClassName: system-cluster-critical
+      nodeSelector:
+        node-role.kubernetes.io/control-plane: "true"
+      tolerations:
+        - key: CriticalAddonsOnly
+          operator: Exists
+        - key: node-role.kubernetes.io/control-plane
+          operator: Exists
+    node:
+      priorityClassName: system-node-critical

@@ -1,0 +1,86 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: lotse-agent
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: lotse-agent
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: lotse-agent
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: lotse-agent
+    spec:
+      serviceAccountName: lotse-agent
+      priorityClassName: system-node-critical
+      # The agent reads the Hetzner token, and a kubelet cannot give itself this label.
+      nodeSelector:
+        node-role.kubernetes.io/control-plane: "true"
+      # It repairs the cluster, so it depends on none of it: it runs under any taint,
+      # and needs no pod network, cluster DNS, kube-proxy or cloud controller.
+      tolerations:
+        - operator: Exists
+      hostNetwork: true
+      dnsPolicy: Default
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 10
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: agent
+          image: lotse
+          imagePullPolicy: IfNotPresent
+          command: [/lotse, agent]
+          envFrom:
+            - configMapRef:
+                name: lotse
+                optional: true
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+            - name: HOST_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.hostIP
+            - name: LOTSE_LISTEN
+              value: $(HOST_IP):9790
+            # Its own server's API.
+            - name: KUBERNETES_SERVICE_HOST
+              value: 127.0.0.1
+            - name: KUBERNETES_SERVICE_PORT
+              value: "6443"
+          ports:
+            - name: metrics
+              containerPort: 9790
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 20
+            timeoutSeconds: 10
+          resources:
+            requests:
+              cpu: 10m
+              memory: 64Mi
+            limits:
+              memory: 512Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]

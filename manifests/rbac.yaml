@@ -1,0 +1,96 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: lotse-agent
+  namespace: kube-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lotse-agent
+rules:
+  # The spec is the operator's: the agent can write only the status.
+  - apiGroups: [lotse.dev]
+    resources: [clusters]
+    verbs: [get, list, watch]
+  - apiGroups: [lotse.dev]
+    resources: [clusters/status]
+    verbs: [update]
+  # It creates a Node only to make k3s remove an etcd member that has none.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [pods, persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: lotse-agent
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: lotse-agent
+subjects:
+  - kind: ServiceAccount
+    name: lotse-agent
+    namespace: kube-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: lotse-agent
+  namespace: kube-system
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [lotse, hcloud]
+    verbs: [get]
+  # The digest of the token that Hetzner's controllers were last started with.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [lotse-token]
+    verbs: [get, create, patch]
+  # To follow versions.agentImage.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [lotse-agent]
+    verbs: [get, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [lotse-agent]
+    verbs: [get, update]
+  # A plain create cannot be limited to a name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: lotse-agent
+  namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: lotse-agent
+subjects:
+  - kind: ServiceAccount
+    name: lotse-agent
+    namespace: kube-system
