@@ -101,6 +101,13 @@ const (
 	EtcdRemoved       = "etcd.k3s.cattle.io/removed-node-name"
 )
 
+// Annotations of cluster-autoscaler that the built-in autoscaler honours too.
+const (
+	SafeToEvict        = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	SafeToEvictVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+	ScaleDownDisabled  = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+)
+
 // OfCluster selects everything that the cluster with this id owns.
 func OfCluster(id string) string { return ClusterID + "=" + id }
 

@@ -48,6 +48,9 @@ type Node struct {
 	Finalized bool
 	// Placeholder is true for a Node that only stands in for an etcd member.
 	Placeholder bool
+
+	// devices names what it offers beyond [Amounts], such as GPUs.
+	devices []corev1.ResourceName
 }
 
 // NodeFrom keeps what the model reads of a Node.
@@ -67,6 +70,7 @@ func NodeFrom(node *corev1.Node) *Node {
 		Deleted:     node.DeletionTimestamp != nil,
 		Finalized:   slices.Contains(node.Finalizers, label.Finalizer),
 		Placeholder: node.Labels[label.Placeholder] == "true",
+		devices:     devicesIn(node.Status.Allocatable),
 	}
 }
 
