@@ -1,0 +1,164 @@
+package actions
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/lotse-k8s/lotse/manifests"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// caches holds what the model reads of the cluster.
+type caches struct {
+	nodes       *mirror[*corev1.Node, model.Node]
+	pods        *mirror[*corev1.Pod, model.Pod]
+	agents      *mirror[*corev1.Pod, string]
+	attachments *mirror[*storagev1.VolumeAttachment, attachment]
+	volumes     *mirror[*corev1.PersistentVolume, model.Volume]
+	budgets     *mirror[*policyv1.PodDisruptionBudget, policyv1.PodDisruptionBudget]
+	daemonSets  *mirror[*appsv1.DaemonSet, model.Pod]
+
+	mu   sync.Mutex
+	last model.Kube
+}
+
+// Watch returns once the caches are full, and keeps them current until ctx ends.
+// It calls wake, which must not block, after a change that should not wait for the next pass.
+func (k *Kube) Watch(ctx context.Context, wake func()) error {
+	c := &caches{}
+	c.nodes = follow(ctx, every(k.core.RESTClient(), "nodes"), model.NodeFrom, func(*model.Node) { wake() })
+	c.pods = follow(ctx, every(k.core.RESTClient(), "pods"), model.PodFrom, func(pod *model.Pod) {
+		// Pods come and go all the time. Only one that seeks a node, or holds up a drain, is urgent.
+		if node := c.nodes.get(pod.Node); pod.Node == "" || node != nil && node.Cordoned {
+			wake()
+		}
+	})
+	c.agents = follow(ctx, agentPods(k.core.RESTClient()), readyOn, func(*string) { wake() })
+	c.attachments = follow(ctx, every(k.storage.RESTClient(), "volumeattachments"), attachmentFrom, func(*attachment) { wake() })
+	c.budgets = follow(ctx, every(k.policy.RESTClient(), "poddisruptionbudgets"), budgetFrom, func(*policyv1.PodDisruptionBudget) { wake() })
+	c.volumes = follow(ctx, every(k.core.RESTClient(), "persistentvolumes"), model.VolumeFrom, func(*model.Volume) {})
+	c.daemonSets = follow(ctx, every(k.apps.RESTClient(), "daemonsets"), daemonPod, func(*model.Pod) {})
+
+	for _, filled := range []chan struct{}{
+		c.nodes.filled, c.pods.filled, c.agents.filled, c.attachments.filled, c.budgets.filled, c.volumes.filled, c.daemonSets.filled,
+	} {
+		select {
+		case <-filled:
+		case <-ctx.Done():
+			return fmt.Errorf("read the cluster's Nodes, pods and volumes: %w", context.Cause(ctx))
+		}
+	}
+	k.caches.Store(c)
+	context.AfterFunc(ctx, func() { k.caches.CompareAndSwap(c, nil) })
+	return nil
+}
+
+// ReadKube rebuilds only the parts that have changed. It returns nil while nothing is watched.
+func (k *Kube) ReadKube() *model.Kube {
+	c := k.caches.Load()
+	if c == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if nodes, changed := c.nodes.news(); changed {
+		c.last.Nodes = indexed(nodes, func(n *model.Node) string { return n.Name })
+	}
+	if pods, changed := c.pods.news(); changed {
+		c.last.Pods = grouped(pods, func(p *model.Pod) (string, *model.Pod) { return p.Node, p })
+	}
+	if agents, changed := c.agents.news(); changed {
+		c.last.Agents = nil
+		for _, node := range agents {
+			c.last.Agents = append(c.last.Agents, *node)
+		}
+	}
+	if attachments, changed := c.attachments.news(); changed {
+		c.last.Attachments = grouped(attachments, func(a *attachment) (string, string) { return a.node, a.volume })
+	}
+	if volumes, changed := c.volumes.news(); changed {
+		c.last.Volumes = indexed(volumes, func(v *model.Volume) string { return v.Claim })
+	}
+	if budgets, changed := c.budgets.news(); changed {
+		c.last.Budgets = budgets
+	}
+	if daemonSets, changed := c.daemonSets.news(); changed {
+		c.last.DaemonSets = daemonSets
+	}
+	return new(c.last)
+}
+
+func indexed[V any](values []V, keyOf func(V) string) map[string]V {
+	index := make(map[string]V, len(values))
+	for _, value := range values {
+		index[keyOf(value)] = value
+	}
+	return index
+}
+
+func grouped[V, W any](values []V, split func(V) (string, W)) map[string][]W {
+	groups := map[string][]W{}
+	for _, value := range values {
+		key, member := split(value)
+		groups[key] = append(groups[key], member)
+	}
+	return groups
+}
+
+func every(client cache.Getter, resource string) cache.ListerWatcher {
+	return cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
+}
+
+func agentPods(client cache.Getter) cache.ListerWatcher {
+	return cache.NewFilteredListWatchFromClient(client, "pods", manifests.Namespace, func(options *metav1.ListOptions) {
+		options.LabelSelector = manifests.AgentSelector
+	})
+}
+
+// readyOn returns the node of a pod that is Ready and is not being deleted.
+func readyOn(pod *corev1.Pod) *string {
+	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+	if !ready || pod.DeletionTimestamp != nil {
+		return nil
+	}
+	return new(pod.Spec.NodeName)
+}
+
+type attachment struct{ node, volume string }
+
+// attachmentFrom also counts one that is still under way, in either direction.
+func attachmentFrom(a *storagev1.VolumeAttachment) *attachment {
+	if a.Spec.Source.PersistentVolumeName == nil {
+		return nil
+	}
+	return &attachment{node: a.Spec.NodeName, volume: *a.Spec.Source.PersistentVolumeName}
+}
+
+func budgetFrom(budget *policyv1.PodDisruptionBudget) *policyv1.PodDisruptionBudget {
+	kept := &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Namespace: budget.Namespace, Name: budget.Name, Generation: budget.Generation},
+		Spec:       budget.Spec,
+		Status:     budget.Status,
+	}
+	kept.Status.Conditions, kept.Status.DisruptedPods = nil, nil
+	return kept
+}
+
+func daemonPod(set *appsv1.DaemonSet) *model.Pod {
+	pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
+	pod.Namespace, pod.Name = set.Namespace, set.Name
+	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))}
+	return model.PodFrom(pod)
+}
