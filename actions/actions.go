@@ -3,6 +3,8 @@
 package actions
 
 import (
+	"context"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/lotse-k8s/lotse/env"
@@ -21,6 +23,8 @@ type Config struct {
 	Key keys.Recovery
 	// Kubernetes reaches the cluster's own objects.
 	Kubernetes model.Kubernetes
+	// ReadSecret returns the data of a Secret that the spec names. Without it there are no backups.
+	ReadSecret func(ctx context.Context, name string) (map[string][]byte, error)
 	// Wake, if set, is called when background work has ended, so that a pass can collect the outcome.
 	Wake func()
 	// Metrics, if set, receives the metrics of the outside calls.

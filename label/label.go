@@ -64,7 +64,12 @@ const (
 	RemoveNodes = "lotse.dev/remove-nodes"
 	// Refresh, on the Cluster, makes the agent read Hetzner again whenever its value changes.
 	Refresh = "lotse.dev/refresh"
+	// Backup, on the Cluster, makes the agent store a snapshot whenever its value changes.
+	Backup = "lotse.dev/backup"
 )
+
+// SnapshotVersion, on the Cluster file beside a snapshot, is the k3s release that took the snapshot.
+const SnapshotVersion = "lotse.dev/snapshot-version"
 
 // What the agent keeps on a Node.
 const (

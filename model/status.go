@@ -33,6 +33,9 @@ type ClusterStatus struct {
 	// What the servers, their addresses and the API load balancer cost.
 	// +optional
 	Cost CostStatus `json:"cost,omitzero"`
+	// The etcd snapshots in the bucket.
+	// +optional
+	Backup BackupStatus `json:"backup,omitzero"`
 	// The sets, including any that left the spec.
 	// +optional
 	NodeSets []*NodeSetStatus `json:"nodeSets,omitempty"`

@@ -24,6 +24,10 @@ spec:
     - jsonPath: .status.versions.current
       name: Version
       type: string
+    - jsonPath: .status.backup.time
+      name: Backup
+      priority: 1
+      type: date
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -430,6 +434,30 @@ spec:
               apiEndpoint:
                 description: The URL of the Kubernetes API from outside.
                 type: string
+              backup:
+                description: The etcd snapshots in the bucket.
+                properties:
+                  count:
+                    description: How many snapshots it holds.
+                    type: integer
+                  failure:
+                    description: Why the latest attempt failed, until one succeeds.
+                    type: string
+                  location:
+                    description: The folder with this cluster's snapshots.
+                    type: string
+                  newest:
+                    description: The name of the newest.
+                    type: string
+                  request:
+                    description: The latest value of the annotation lotse.dev/backup
+                      that has been answered.
+                    type: string
+                  time:
+                    description: When the newest was taken.
+                    format: date-time
+                    type: string
+                type: object
               clusterNetwork:
                 description: The Hetzner network.
                 properties:

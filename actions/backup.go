@@ -1,0 +1,74 @@
+package actions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/lotse-k8s/lotse/internal/backup"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// backupLimit ends a transfer that has stalled, so that the next can start.
+const backupLimit = 30 * time.Minute
+
+var _ model.Backups = (*SSH)(nil)
+
+// ReadBucket lists this cluster's snapshots.
+func (s *SSH) ReadBucket(_ context.Context, secretName string) (model.Bucket, error) {
+	return poll(s.jobs, "read bucket", secretName, func(ctx context.Context) (bucket model.Bucket, err error) {
+		err = s.withStore(ctx, secretName, func(ctx context.Context, store *backup.Store) error {
+			bucket.Address = store.String()
+			bucket.Snapshots, err = store.List(ctx)
+			return err
+		})
+		return bucket, err
+	})
+}
+
+// StoreSnapshot streams a new snapshot from a server into the bucket. Nothing touches the agent's disk.
+func (s *SSH) StoreSnapshot(_ context.Context, order *model.SnapshotOrder) error {
+	return pollErr(s.jobs, "store snapshot", order.Name, func(ctx context.Context) error {
+		notes, err := backup.Notes(order.Cluster, order.Version, order.Spec)
+		if err != nil {
+			return err
+		}
+		return s.withStore(ctx, order.SecretName, func(ctx context.Context, store *backup.Store) error {
+			return pipe(
+				func(w io.Writer) error { return s.Snapshot(ctx, order.Host, w) },
+				func(r io.Reader) error { return store.Put(ctx, order.Name, notes, r) })
+		})
+	})
+}
+
+// DeleteSnapshot deletes a snapshot and its notes.
+func (s *SSH) DeleteSnapshot(_ context.Context, secretName, name string) error {
+	return pollErr(s.jobs, "delete snapshot", [2]string{secretName, name}, func(ctx context.Context) error {
+		return s.withStore(ctx, secretName, func(ctx context.Context, store *backup.Store) error { return store.Remove(ctx, name) })
+	})
+}
+
+// withStore reads the Secret at each use, so that new credentials need no restart.
+func (s *SSH) withStore(ctx context.Context, secretName string, work func(context.Context, *backup.Store) error) error {
+	if s.config.ReadSecret == nil {
+		return errors.New("only the agent keeps snapshots in the bucket")
+	}
+	ctx, cancel := context.WithTimeout(ctx, backupLimit)
+	defer cancel()
+	data, err := s.config.ReadSecret(ctx, secretName)
+	if err != nil {
+		return fmt.Errorf("read the Secret that spec.backup.s3SecretName names: %w", err)
+	}
+	location, err := backup.FromSecret(data)
+	if err != nil {
+		return fmt.Errorf("the Secret %s: %w", secretName, err)
+	}
+	store, err := backup.Open(location, s.config.Key.ClusterID(), s.config.Settings)
+	if err != nil {
+		return fmt.Errorf("the Secret %s: %w", secretName, err)
+	}
+	defer store.Close()
+	return work(ctx, store)
+}

@@ -1,0 +1,185 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/lotse-k8s/lotse/label"
+)
+
+const (
+	defaultSchedule  = "0 */6 * * *"
+	defaultRetention = 28
+	// rereadBucketAfter bounds how long status can name a snapshot that someone has deleted.
+	rereadBucketAfter = time.Hour
+	// A failure is tried again after firstBackupRetry, and then ever more slowly.
+	firstBackupRetry = 10 * time.Second
+	lastBackupRetry  = 10 * time.Minute
+)
+
+// backupMemory is what the agent knows of the bucket. The bucket itself says when
+// a snapshot is due, so a new leader neither skips one nor takes a second.
+type backupMemory struct {
+	spec    BackupSpec
+	request string
+
+	bucket Bucket
+	readAt time.Time
+	// taking is the snapshot under way, and takingFor the request that it answers.
+	taking    *SnapshotOrder
+	takingFor string
+
+	retryAt    time.Time
+	retryAfter time.Duration
+}
+
+// backupRound is one pass's work on the backups.
+type backupRound struct {
+	*backupMemory
+	act     Backups
+	cluster *Cluster
+	now     time.Time
+	// source is a healthy etcd member, if there is one, and version is its k3s release.
+	source  *Host
+	version string
+}
+
+// run makes one step, and returns a failure only when it is new.
+func (b backupRound) run(ctx context.Context) error {
+	b.followEdits()
+	status := &b.cluster.Status.Backup
+	if b.spec.S3SecretName == "" {
+		*status = BackupStatus{}
+		return nil
+	}
+	if b.now.Before(b.retryAt) {
+		return nil
+	}
+	err := b.step(ctx)
+	switch {
+	case errors.Is(err, ErrPending):
+		return nil
+	case err == nil:
+		b.retryAfter, status.Failure = 0, ""
+		return nil
+	}
+	b.retryAfter = min(max(2*b.retryAfter, firstBackupRetry), lastBackupRetry)
+	b.retryAt, b.readAt = b.now.Add(b.retryAfter), time.Time{}
+	status.Request = b.request
+	if status.Failure == err.Error() {
+		return nil
+	}
+	status.Failure = err.Error()
+	return err
+}
+
+// followEdits makes a changed spec or a new request count at once.
+func (b backupRound) followEdits() {
+	if spec := b.cluster.Spec.Backup; spec != b.spec {
+		*b.backupMemory = backupMemory{spec: spec}
+	}
+	if request := b.cluster.Annotations[label.Backup]; request != b.request {
+		b.request, b.retryAt = request, time.Time{}
+	}
+}
+
+func (b backupRound) step(ctx context.Context) error {
+	if err := b.readBucket(ctx); err != nil {
+		return err
+	}
+	if err := b.takeIfDue(ctx); err != nil {
+		return err
+	}
+	// Only now: while snapshots fail, the old ones are all there is.
+	return b.prune(ctx)
+}
+
+func (b backupRound) readBucket(ctx context.Context) error {
+	if b.taking == nil && b.now.Sub(b.readAt) >= rereadBucketAfter {
+		bucket, err := b.act.ReadBucket(ctx, b.spec.S3SecretName)
+		if err != nil {
+			return err
+		}
+		b.bucket, b.readAt = bucket, b.now
+	}
+	b.report()
+	return nil
+}
+
+func (b backupRound) takeIfDue(ctx context.Context) error {
+	if b.taking == nil {
+		if due, err := b.due(); !due {
+			return err
+		}
+		if b.source == nil {
+			return errors.New("no etcd member is healthy enough to take a snapshot")
+		}
+		b.taking, b.takingFor = b.order(), b.request
+	}
+	err := b.act.StoreSnapshot(ctx, b.taking)
+	if err == nil {
+		b.bucket.Snapshots = append(b.bucket.Snapshots, b.taking.Snapshot)
+		b.cluster.Status.Backup.Request, b.cluster.Status.Backup.Failure = b.takingFor, ""
+		b.report()
+	}
+	if !errors.Is(err, ErrPending) {
+		b.taking = nil
+	}
+	return err
+}
+
+// due tells whether a snapshot was asked for, or the schedule has struck since the newest.
+func (b backupRound) due() (bool, error) {
+	schedule, err := cron.ParseStandard(cmp.Or(b.spec.Schedule, defaultSchedule))
+	if err != nil {
+		return false, fmt.Errorf("spec.backup.schedule: %w", err)
+	}
+	status := b.cluster.Status.Backup
+	if status.Count == 0 || b.request != "" && b.request != status.Request {
+		return true, nil
+	}
+	next := schedule.Next(status.Time.UTC()) // zero for a date that never comes
+	return !next.IsZero() && !next.After(b.now), nil
+}
+
+func (b backupRound) order() *SnapshotOrder {
+	taken := b.now
+	// Names count in seconds, and a new snapshot must sort after all the others.
+	if next := b.cluster.Status.Backup.Time.Add(time.Second); next.After(taken) {
+		taken = next
+	}
+	return &SnapshotOrder{
+		Snapshot:   snapshotAt(b.cluster.Name, taken),
+		Host:       *b.source,
+		SecretName: b.spec.S3SecretName,
+		Cluster:    b.cluster.Name,
+		Version:    b.version,
+		Spec:       *b.cluster.Spec.DeepCopy(),
+	}
+}
+
+func (b backupRound) prune(ctx context.Context) error {
+	for len(b.bucket.Snapshots) > max(1, int(cmp.Or(b.spec.Retention, defaultRetention))) {
+		if err := b.act.DeleteSnapshot(ctx, b.spec.S3SecretName, b.bucket.Snapshots[0].Name); err != nil {
+			return err
+		}
+		b.bucket.Snapshots = b.bucket.Snapshots[1:]
+		b.report()
+	}
+	return nil
+}
+
+func (b backupRound) report() {
+	var newest Snapshot
+	if count := len(b.bucket.Snapshots); count > 0 {
+		newest = b.bucket.Snapshots[count-1]
+	}
+	status := &b.cluster.Status.Backup
+	status.Location, status.Count = b.bucket.Address, len(b.bucket.Snapshots)
+	status.Newest, status.Time = newest.Name, stamp(newest.Taken)
+}
