@@ -29,6 +29,8 @@ type Config struct {
 	Wake func()
 	// Metrics, if set, receives the metrics of the outside calls.
 	Metrics prometheus.Registerer
+	// Attended is for a person's command: it waits longer for the request budget than a pass may.
+	Attended bool
 
 	// Image is the agent's image for new API servers. It is not needed with versions.agentImage.
 	Image *image.Image
@@ -53,8 +55,12 @@ var _ model.Actions = (*Actions)(nil)
 
 // New makes no request.
 func New(config Config) *Actions {
+	hetzner := NewHetzner(config)
 	return &Actions{
-		SSH:        NewSSH(config),
-		Kubernetes: config.Kubernetes,
+		Servers:        hetzner,
+		Infrastructure: hetzner,
+		Releases:       newReleases(config),
+		SSH:            NewSSH(config),
+		Kubernetes:     config.Kubernetes,
 	}
 }

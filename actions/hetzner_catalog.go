@@ -1,0 +1,134 @@
+package actions
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// ReadCatalog takes four requests side by side, and more only for an image that is not a system image.
+func (h *Hetzner) ReadCatalog(ctx context.Context, images []string) (*model.Catalog, error) {
+	catalog := &model.Catalog{
+		Zones: map[string]string{}, ServerTypes: map[string]model.ServerType{},
+		IPv4: map[string]model.Price{}, LoadBalancers: map[string]map[string]model.Price{},
+	}
+	var reads errgroup.Group
+	reads.Go(func() error { return h.readZones(ctx, catalog) })
+	reads.Go(func() error { return h.readServerTypes(ctx, catalog) })
+	reads.Go(func() error { return h.readPrices(ctx, catalog) })
+	reads.Go(func() error { return h.readImages(ctx, catalog, images) })
+	if err := reads.Wait(); err != nil {
+		return nil, failure(err)
+	}
+	return catalog, nil
+}
+
+func (h *Hetzner) readZones(ctx context.Context, catalog *model.Catalog) error {
+	locations, err := h.api.Location.All(ctx)
+	for _, location := range locations {
+		catalog.Zones[location.Name] = string(location.NetworkZone)
+	}
+	return err
+}
+
+func (h *Hetzner) readServerTypes(ctx context.Context, catalog *model.Catalog) error {
+	types, err := h.api.ServerType.All(ctx)
+	for _, t := range types {
+		catalog.ServerTypes[t.Name] = model.ServerType{
+			Name: t.Name, Architecture: string(t.Architecture), Cores: t.Cores, MemoryGB: float64(t.Memory), DiskGB: t.Disk, Offers: offersOf(t),
+		}
+	}
+	return err
+}
+
+// offersOf ignores "available", which does not predict an order.
+func offersOf(t *hcloud.ServerType) map[string]model.Offer {
+	prices := map[string]model.Price{}
+	for _, p := range t.Pricings {
+		prices[p.Location.Name] = price(p.Hourly.Net, p.Monthly.Net)
+	}
+	offers := map[string]model.Offer{}
+	for _, at := range t.Locations {
+		offers[at.Location.Name] = model.Offer{Price: prices[at.Location.Name], Retires: retirement(at.Deprecation)}
+	}
+	return offers
+}
+
+func (h *Hetzner) readPrices(ctx context.Context, catalog *model.Catalog) error {
+	pricing, _, err := h.api.Pricing.Get(ctx)
+	catalog.Currency, catalog.VolumePerGB = pricing.Currency, amount(pricing.Volume.PerGBMonthly.Net)
+	for _, ip := range pricing.PrimaryIPs {
+		for _, p := range ip.Pricings {
+			if ip.Type == "ipv4" {
+				catalog.IPv4[p.Location] = price(p.Hourly.Net, p.Monthly.Net)
+			}
+		}
+	}
+	for _, t := range pricing.LoadBalancerTypes {
+		prices := map[string]model.Price{}
+		for _, p := range t.Pricings {
+			prices[p.Location.Name] = price(p.Hourly.Net, p.Monthly.Net)
+		}
+		catalog.LoadBalancers[t.LoadBalancerType.Name] = prices
+	}
+	return err
+}
+
+func (h *Hetzner) readImages(ctx context.Context, catalog *model.Catalog, named []string) error {
+	system, err := h.api.Image.AllWithOpts(ctx,
+		hcloud.ImageListOpts{ListOpts: matching(""), Type: []hcloud.ImageType{hcloud.ImageTypeSystem}, IncludeDeprecated: true})
+	if err != nil {
+		return err
+	}
+	catalog.Images = each(system, imageFrom)
+	for _, name := range named {
+		if name == "" || slices.ContainsFunc(catalog.Images, func(i model.Image) bool { return i.Name == name || i.ID == name }) {
+			continue
+		}
+		found, err := h.findImages(ctx, name)
+		if err != nil {
+			return err
+		}
+		catalog.Images = append(catalog.Images, each(found, imageFrom)...)
+	}
+	return nil
+}
+
+// findImages looks for a snapshot by id, or for an app image by name.
+func (h *Hetzner) findImages(ctx context.Context, name string) ([]*hcloud.Image, error) {
+	if id, err := parseID(name); err == nil {
+		image, _, err := h.api.Image.GetByID(ctx, id)
+		if image == nil {
+			return nil, err
+		}
+		return []*hcloud.Image{image}, nil
+	}
+	return h.api.Image.AllWithOpts(ctx, hcloud.ImageListOpts{Name: name, IncludeDeprecated: true})
+}
+
+func imageFrom(i *hcloud.Image) model.Image {
+	return model.Image{ID: formatID(i.ID), Name: i.Name, Architecture: string(i.Architecture), Retires: retirement(i.Deprecation)}
+}
+
+func retirement(deprecation *hcloud.DeprecationInfo) time.Time {
+	if deprecation == nil {
+		return time.Time{}
+	}
+	return deprecation.UnavailableAfter
+}
+
+func price(hourly, monthly string) model.Price {
+	return model.Price{Hourly: amount(hourly), Monthly: amount(monthly)}
+}
+
+// amount reads a decimal string. A price that is missing is zero.
+func amount(text string) float64 {
+	number, _ := strconv.ParseFloat(text, 64)
+	return number
+}

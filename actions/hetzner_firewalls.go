@@ -1,0 +1,119 @@
+package actions
+
+import (
+	"context"
+	"fmt"
+	"net"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// PutFirewall creates a firewall that has no ID, or else sets its rules and applies it to its selector.
+func (h *Hetzner) PutFirewall(ctx context.Context, firewall model.Firewall) (model.Firewall, error) {
+	rules, err := inboundRules(firewall.Rules)
+	if err != nil {
+		return model.Firewall{}, err
+	}
+	if firewall.ID != "" {
+		return firewall, h.updateFirewall(ctx, firewall, rules)
+	}
+	created, _, err := h.api.Firewall.Create(ctx,
+		hcloud.FirewallCreateOpts{Name: firewall.Name, Labels: firewall.Labels, Rules: rules, ApplyTo: selected(firewall.Selector)})
+	if err != nil {
+		return model.Firewall{}, failure(err)
+	}
+	firewall.ID = formatID(created.Firewall.ID)
+	return firewall, nil
+}
+
+func (h *Hetzner) updateFirewall(ctx context.Context, firewall model.Firewall, rules []hcloud.FirewallRule) error {
+	id, err := parseID(firewall.ID)
+	if err != nil {
+		return err
+	}
+	target := &hcloud.Firewall{ID: id}
+	// The rules come first, so that a firewall is never applied with stale ones.
+	_, _, err = h.api.Firewall.SetRules(ctx, target, hcloud.FirewallSetRulesOpts{Rules: rules})
+	if err == nil && firewall.Selector != "" {
+		_, _, err = h.api.Firewall.ApplyResources(ctx, target, selected(firewall.Selector))
+	}
+	return unless(err, hcloud.ErrorCodeFirewallAlreadyApplied)
+}
+
+// deleteFirewall looks first, because Hetzner removes a firewall only from what it is applied to.
+func (h *Hetzner) deleteFirewall(ctx context.Context, id int64) error {
+	firewall, _, err := h.api.Firewall.GetByID(ctx, id)
+	if err != nil || firewall == nil {
+		return failure(err)
+	}
+	if len(firewall.AppliedTo) > 0 {
+		_, _, err := h.api.Firewall.RemoveResources(ctx, firewall, firewall.AppliedTo)
+		if err := unless(err, hcloud.ErrorCodeFirewallResourceNotFound, hcloud.ErrorCodeNotFound); err != nil {
+			return err
+		}
+	}
+	_, err = h.api.Firewall.Delete(ctx, firewall)
+	return unless(err, hcloud.ErrorCodeNotFound)
+}
+
+func selected(selector string) []hcloud.FirewallResource {
+	if selector == "" {
+		return nil
+	}
+	return []hcloud.FirewallResource{{
+		Type:          hcloud.FirewallResourceTypeLabelSelector,
+		LabelSelector: &hcloud.FirewallResourceLabelSelector{Selector: selector},
+	}}
+}
+
+func inboundRules(rules []model.FirewallRule) ([]hcloud.FirewallRule, error) {
+	inbound := make([]hcloud.FirewallRule, len(rules))
+	for i, rule := range rules {
+		inbound[i] = hcloud.FirewallRule{
+			Direction: hcloud.FirewallRuleDirectionIn, Protocol: hcloud.FirewallRuleProtocol(rule.Protocol),
+			Port: optional(rule.Port), Description: optional(rule.Description),
+		}
+		for _, source := range rule.Sources {
+			_, ipRange, err := net.ParseCIDR(source)
+			if err != nil {
+				return nil, fmt.Errorf("%w: %w", model.ErrRefused, err)
+			}
+			inbound[i].SourceIPs = append(inbound[i].SourceIPs, *ipRange)
+		}
+	}
+	return inbound, nil
+}
+
+func firewallFrom(f *hcloud.Firewall) model.Firewall {
+	firewall := model.Firewall{Resource: resource(f.ID, f.Name, f.Labels)}
+	for _, applied := range f.AppliedTo {
+		if applied.LabelSelector != nil && firewall.Selector == "" {
+			firewall.Selector = applied.LabelSelector.Selector
+		}
+	}
+	for _, rule := range f.Rules {
+		if rule.Direction == hcloud.FirewallRuleDirectionIn {
+			firewall.Rules = append(firewall.Rules, model.FirewallRule{
+				Description: textOf(rule.Description), Protocol: string(rule.Protocol), Port: textOf(rule.Port),
+				Sources: each(rule.SourceIPs, func(source net.IPNet) string { return source.String() }),
+			})
+		}
+	}
+	return firewall
+}
+
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+func textOf(optional *string) string {
+	if optional == nil {
+		return ""
+	}
+	return *optional
+}

@@ -1,0 +1,151 @@
+package actions
+
+import (
+	"context"
+	"fmt"
+	"net"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// ReadResources returns our resources and all the project's SSH keys, in five requests side by side.
+func (h *Hetzner) ReadResources(ctx context.Context) (*model.Resources, error) {
+	return h.readResources(ctx, h.ours(), matching(""))
+}
+
+func (h *Hetzner) readResources(ctx context.Context, which, whichKeys hcloud.ListOpts) (*model.Resources, error) {
+	var all model.Resources
+	var reads errgroup.Group
+	reads.Go(list(ctx, h.api.Network.AllWithOpts, hcloud.NetworkListOpts{ListOpts: which}, networkFrom, &all.Networks))
+	reads.Go(list(ctx, h.api.Firewall.AllWithOpts, hcloud.FirewallListOpts{ListOpts: which}, firewallFrom, &all.Firewalls))
+	reads.Go(list(ctx, h.api.LoadBalancer.AllWithOpts, hcloud.LoadBalancerListOpts{ListOpts: which}, balancerFrom, &all.LoadBalancers))
+	reads.Go(list(ctx, h.api.PlacementGroup.AllWithOpts, hcloud.PlacementGroupListOpts{ListOpts: which}, groupFrom, &all.PlacementGroups))
+	reads.Go(list(ctx, h.api.SSHKey.AllWithOpts, hcloud.SSHKeyListOpts{ListOpts: whichKeys}, sshKeyFrom, &all.SSHKeys))
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	return &all, nil
+}
+
+// list returns a job that reads every page of one kind.
+func list[Options, From, To any](ctx context.Context, read func(context.Context, Options) ([]From, error),
+	options Options, convert func(From) To, into *[]To,
+) func() error {
+	return func() error {
+		items, err := read(ctx, options)
+		*into = each(items, convert)
+		return failure(err)
+	}
+}
+
+// CreateNetwork makes a network with one subnet that spans it.
+func (h *Hetzner) CreateNetwork(ctx context.Context, network model.Network) (model.Network, error) {
+	_, ipRange, err := net.ParseCIDR(network.IPRange)
+	if err != nil {
+		return model.Network{}, fmt.Errorf("%w: %w", model.ErrRefused, err)
+	}
+	created, _, err := h.api.Network.Create(ctx, hcloud.NetworkCreateOpts{
+		Name: network.Name, Labels: network.Labels, IPRange: ipRange,
+		Subnets: []hcloud.NetworkSubnet{{Type: hcloud.NetworkSubnetTypeCloud, IPRange: ipRange, NetworkZone: hcloud.NetworkZone(network.Zone)}},
+	})
+	if err != nil {
+		return model.Network{}, failure(err)
+	}
+	return networkFrom(created), nil
+}
+
+// SetNetworkLabels replaces a network's labels.
+func (h *Hetzner) SetNetworkLabels(ctx context.Context, id string, labels map[string]string) error {
+	return h.SetLabels(ctx, model.KindNetwork, id, labels)
+}
+
+// SetLabels replaces the labels of a network, firewall, load balancer or volume.
+func (h *Hetzner) SetLabels(ctx context.Context, kind model.ResourceKind, id string, labels map[string]string) error {
+	number, err := parseID(id)
+	if err != nil {
+		return err
+	}
+	switch kind {
+	case model.KindNetwork:
+		_, _, err = h.api.Network.Update(ctx, &hcloud.Network{ID: number}, hcloud.NetworkUpdateOpts{Labels: labels})
+	case model.KindFirewall:
+		_, _, err = h.api.Firewall.Update(ctx, &hcloud.Firewall{ID: number}, hcloud.FirewallUpdateOpts{Labels: labels})
+	case model.KindLoadBalancer:
+		_, _, err = h.api.LoadBalancer.Update(ctx, &hcloud.LoadBalancer{ID: number}, hcloud.LoadBalancerUpdateOpts{Labels: labels})
+	case model.KindVolume:
+		_, _, err = h.api.Volume.Update(ctx, &hcloud.Volume{ID: number}, hcloud.VolumeUpdateOpts{Labels: labels})
+	default:
+		return fmt.Errorf("%w: the labels of a %s are not changed", model.ErrRefused, kind)
+	}
+	return failure(err)
+}
+
+// CreateSSHKey registers a public key.
+func (h *Hetzner) CreateSSHKey(ctx context.Context, key model.SSHKey) (model.SSHKey, error) {
+	created, _, err := h.api.SSHKey.Create(ctx, hcloud.SSHKeyCreateOpts{Name: key.Name, Labels: key.Labels, PublicKey: key.PublicKey})
+	if err != nil {
+		return model.SSHKey{}, failure(err)
+	}
+	return sshKeyFrom(created), nil
+}
+
+// CreatePlacementGroup makes a spread group.
+func (h *Hetzner) CreatePlacementGroup(ctx context.Context, group model.PlacementGroup) (model.PlacementGroup, error) {
+	created, _, err := h.api.PlacementGroup.Create(ctx,
+		hcloud.PlacementGroupCreateOpts{Name: group.Name, Labels: group.Labels, Type: hcloud.PlacementGroupTypeSpread})
+	if err != nil {
+		return model.PlacementGroup{}, failure(err)
+	}
+	return groupFrom(created.PlacementGroup), nil
+}
+
+// DeleteResource deletes one resource, and succeeds if it is gone already.
+func (h *Hetzner) DeleteResource(ctx context.Context, kind model.ResourceKind, id string) error {
+	number, err := parseID(id)
+	if err != nil {
+		return err
+	}
+	switch kind {
+	case model.KindNetwork:
+		_, err = h.api.Network.Delete(ctx, &hcloud.Network{ID: number})
+	case model.KindFirewall:
+		return h.deleteFirewall(ctx, number)
+	case model.KindLoadBalancer:
+		_, _, err = h.api.LoadBalancer.DeleteWithResult(ctx, &hcloud.LoadBalancer{ID: number})
+	case model.KindSSHKey:
+		_, err = h.api.SSHKey.Delete(ctx, &hcloud.SSHKey{ID: number})
+	case model.KindPlacementGroup:
+		_, err = h.api.PlacementGroup.Delete(ctx, &hcloud.PlacementGroup{ID: number})
+	case model.KindVolume:
+		_, err = h.api.Volume.Delete(ctx, &hcloud.Volume{ID: number})
+	default:
+		return fmt.Errorf("%w: %q is not a kind of resource", model.ErrRefused, kind)
+	}
+	return unless(err, hcloud.ErrorCodeNotFound)
+}
+
+func resource(id int64, name string, labels map[string]string) model.Resource {
+	return model.Resource{ID: formatID(id), Name: name, Labels: labels}
+}
+
+func networkFrom(n *hcloud.Network) model.Network {
+	network := model.Network{Resource: resource(n.ID, n.Name, n.Labels)}
+	if n.IPRange != nil {
+		network.IPRange = n.IPRange.String()
+	}
+	if len(n.Subnets) > 0 {
+		network.Zone = string(n.Subnets[0].NetworkZone)
+	}
+	return network
+}
+
+func sshKeyFrom(k *hcloud.SSHKey) model.SSHKey {
+	return model.SSHKey{Resource: resource(k.ID, k.Name, k.Labels), PublicKey: k.PublicKey}
+}
+
+func groupFrom(g *hcloud.PlacementGroup) model.PlacementGroup {
+	return model.PlacementGroup{Resource: resource(g.ID, g.Name, g.Labels)}
+}

@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	kuberest "k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/lotse-k8s/lotse/internal/clusters"
+	"github.com/lotse-k8s/lotse/internal/keys"
+	"github.com/lotse-k8s/lotse/internal/kubeconfig"
+	"github.com/lotse-k8s/lotse/manifests"
+	"github.com/lotse-k8s/lotse/model"
+	"github.com/lotse-k8s/lotse/rest"
+)
+
+// connection reaches one cluster's Kubernetes API.
+type connection struct {
+	// name is the cluster's, as far as the kubeconfig tells.
+	name     string
+	config   *kuberest.Config
+	clusters *clusters.Client
+	core     corev1client.CoreV1Interface
+}
+
+// clusterFlag adds --cluster to a command whose arguments do not name the cluster.
+func (a *app) clusterFlag(command *cobra.Command) *string {
+	name := command.Flags().StringP("cluster", "c", "", "the cluster (default: the kubeconfig's current context)")
+	_ = command.RegisterFlagCompletionFunc("cluster", a.completeAnyCluster) // It fails only for an unknown flag.
+	return name
+}
+
+// optionalName returns the first argument, or "".
+func optionalName(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}
+
+// connect uses the kubeconfig's context of that name, or the current one for "". It sends no request.
+func (a *app) connect(name string) (*connection, error) {
+	settings, err := a.settings()
+	if err != nil {
+		return nil, err
+	}
+	merged, err := kubeconfig.Files(settings.Kubeconfig).Load()
+	if err != nil {
+		return nil, badUsage(err)
+	}
+	if name = cmp.Or(name, merged.CurrentContext); name == "" {
+		return nil, usagef("the kubeconfig has no current context: name a cluster. `lotse list` shows them")
+	}
+	if merged.Contexts[name] == nil {
+		return nil, usagef("the kubeconfig has no context %q: `lotse list` shows the clusters, and `lotse kubeconfig --merge NAME` adds one", name)
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*merged, name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err != nil {
+		return nil, usagef("context %q of the kubeconfig: %w", name, err)
+	}
+	config.Dial = rest.Dialer(nil)
+	config.QPS, config.Burst = 50, 100
+	c := &connection{name: cmp.Or(kubeconfig.ClusterOf(merged, name), name), config: config}
+	if c.clusters, err = clusters.New(config); err != nil {
+		return nil, err
+	}
+	c.core, err = corev1client.NewForConfig(config)
+	return c, err
+}
+
+// cluster reads the Cluster resource. Its errors wrap the API's own.
+func (c *connection) cluster(ctx context.Context) (*model.Cluster, error) {
+	ctx, cancel := context.WithTimeout(ctx, rest.RequestLimit)
+	defer cancel()
+	all, err := c.clusters.List(ctx)
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, fmt.Errorf("%s is not a Lotse cluster: %w", c.name, err)
+	case apierrors.IsUnauthorized(err):
+		return nil, fmt.Errorf("%s refuses the kubeconfig; `lotse kubeconfig --merge %[1]s` fetches a fresh one: %w", c.name, err)
+	case err != nil:
+		return nil, fmt.Errorf("read the Cluster %s: %w", c.name, err)
+	case len(all) == 1:
+		return all[0], nil
+	}
+	if i := slices.IndexFunc(all, func(cluster *model.Cluster) bool { return cluster.Name == c.name }); i >= 0 {
+		return all[i], nil
+	}
+	return nil, fmt.Errorf("apply the cluster's file with kubectl: %w", apierrors.NewNotFound(clusters.Resource.GroupResource(), c.name))
+}
+
+// open connects and reads the Cluster.
+func (a *app) open(ctx context.Context, name string) (*connection, *model.Cluster, error) {
+	c, err := a.connect(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	cluster, err := c.cluster(ctx)
+	return c, cluster, err
+}
+
+// identity reads the Secret that holds the recovery key.
+func (c *connection) identity(ctx context.Context) (manifests.Identity, error) {
+	ctx, cancel := context.WithTimeout(ctx, rest.RequestLimit)
+	defer cancel()
+	secret, err := c.core.Secrets(manifests.Namespace).Get(ctx, manifests.IdentitySecret, metav1.GetOptions{})
+	if err != nil {
+		return manifests.Identity{}, err
+	}
+	return manifests.ReadIdentity(secret)
+}
+
+// recoveryKey returns a cluster's key from $LOTSE_HOME, or else from the cluster's Secret.
+func (a *app) recoveryKey(ctx context.Context, name string) (keys.Recovery, error) {
+	settings, err := a.settings()
+	if err != nil {
+		return keys.Recovery{}, err
+	}
+	key, err := keys.Load(settings.Home, name)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return key, err
+	}
+	var identity manifests.Identity
+	c, err := a.connect(name)
+	if err == nil {
+		identity, err = c.identity(ctx)
+	}
+	if err != nil {
+		return keys.Recovery{}, fmt.Errorf("the recovery key of %s is not in %s, and the cluster did not give it: %w",
+			name, keys.Path(settings.Home, name), err)
+	}
+	return keys.Parse(identity.RecoveryKey)
+}
+
+// identityOf joins a key and the Cluster that it belongs to.
+func identityOf(key keys.Recovery, cluster *model.Cluster) model.Identity {
+	spec := cluster.Spec.DeepCopy()
+	spec.SetDefaults()
+	return model.Identity{ID: key.ClusterID(), Name: cluster.Name, Network: spec.Network, LoginKey: key.LoginKey().Authorized()}
+}
