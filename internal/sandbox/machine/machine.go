@@ -88,6 +88,7 @@ type Env struct {
 	KubeDir  string // holds etcd and the Kubernetes programs
 	Cloud    Cloud
 	CloudURL string // scheme and address of the API, the k3s channels and the k3s downloads
+	CloudCA  []byte // in PEM, if CloudURL is https
 	// ProxyURL is the SOCKS proxy through which the machine with this public address makes its calls.
 	ProxyURL func(from netip.Addr) string
 	Log      *slog.Logger

@@ -1,0 +1,23 @@
+#!/bin/sh
+# Makes the container enough like a machine for a kubelet, without changing the shared kernel.
+set -eu
+
+ln -sf /dev/null /dev/kmsg
+
+for hierarchy in $(findmnt --noheadings --list --types cgroup --output TARGET); do
+	mount -o remount,bind,rw "$hierarchy"
+done
+
+# The kubelet insists on these values. Show it plain files that hold them.
+pretend() {
+	file=/run/sandbox-sysctl/$1
+	mkdir -p "${file%/*}"
+	echo "$2" >"$file"
+	mount --bind "$file" "/proc/sys/$1"
+}
+pretend vm/overcommit_memory 1
+pretend vm/panic_on_oom 0
+pretend kernel/panic 10
+pretend kernel/panic_on_oops 1
+pretend kernel/keys/root_maxkeys 1000000
+pretend kernel/keys/root_maxbytes 25000000
