@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/lotse-k8s/lotse/internal/image"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -108,12 +109,12 @@ func (s *SSH) Kubeconfig(ctx context.Context, host model.Host) ([]byte, error) {
 }
 
 // PutImage gives an API server the agent's image, which k3s imports within seconds.
-func (s *SSH) PutImage(ctx context.Context, host model.Host) error {
-	archive, err := s.config.Image.Archive()
+func (s *SSH) PutImage(ctx context.Context, host model.Host, agent *image.Image) error {
+	archive, err := agent.Archive()
 	if err != nil {
 		return err
 	}
-	return s.run(ctx, handedOver(host), io.NewSectionReader(archive, 0, archive.Size()), nil, "image", s.config.Image.FileName())
+	return s.run(ctx, handedOver(host), io.NewSectionReader(archive, 0, archive.Size()), nil, "image", agent.FileName())
 }
 
 // Rejoin points a worker at another API server, for when all that it knew are gone.
