@@ -7,22 +7,33 @@ import (
 
 // NodeSetSpec describes a group of like nodes.
 // +kubebuilder:object:generate=true
+// +kubebuilder:validation:XValidation:rule=`!has(self.replicas) || !has(self.autoscaling)`,message="has both replicas and autoscaling; remove one"
+// +kubebuilder:validation:XValidation:rule=`has(self.replicas) || has(self.autoscaling)`,message="needs a size; add replicas or autoscaling"
+// +kubebuilder:validation:XValidation:rule=`has(self.replicas) || !has(self.autoscaling) || !(self.?apiServer.orValue(false) || self.?etcd.orValue(false))`,message="the control plane cannot be autoscaled; use replicas",fieldPath=".autoscaling"
+// +kubebuilder:validation:XValidation:rule=`has(self.driver) || has(self.serverType)`,message="is missing; name a Hetzner server type, such as cx23",fieldPath=".serverType"
+// +kubebuilder:validation:XValidation:rule=`has(self.driver) || has(self.locations) && size(self.locations) > 0`,message="is missing; name at least one Hetzner location, such as [fsn1]",fieldPath=".locations"
+// +kubebuilder:validation:XValidation:rule=`!has(self.driver) || !(self.?apiServer.orValue(false) || self.?etcd.orValue(false))`,message="a driver supplies only workers; give the control plane a serverType and locations",fieldPath=".driver"
+// +kubebuilder:validation:XValidation:rule=`!has(self.driver) || !has(self.serverType) && !has(self.fallbackServerTypes) && !has(self.locations)`,message="serverType, fallbackServerTypes and locations are Hetzner's; remove them, and choose the machine in driver.config",fieldPath=".driver"
 type NodeSetSpec struct {
 	// The set's name. Its nodes are called <cluster>-<set>-<number>.
 	// +required
-	Name string `json:"name"`
+	Name plainName `json:"name"`
 	// The Hetzner server type, such as cx23. Changing it replaces the nodes.
 	// +optional
-	ServerType string `json:"serverType,omitempty"`
+	ServerType plainName `json:"serverType,omitempty"`
 	// The types to order, in turn, when serverType is sold out in every location.
 	// +optional
-	FallbackServerTypes []string `json:"fallbackServerTypes,omitempty"`
+	// +kubebuilder:validation:MaxItems=10
+	// +kubebuilder:validation:XValidation:rule=`self.all(a, self.exists_one(b, a == b))`,message="has a duplicate; list it once"
+	FallbackServerTypes []plainName `json:"fallbackServerTypes,omitempty"`
 	// The Hetzner locations that the nodes are spread over, such as fsn1.
 	// +optional
-	Locations []string `json:"locations,omitempty"`
+	// +kubebuilder:validation:MaxItems=10
+	// +kubebuilder:validation:XValidation:rule=`self.all(a, self.exists_one(b, a == b))`,message="has a duplicate; list it once"
+	Locations []plainName `json:"locations,omitempty"`
 	// The number of nodes. Give this or autoscaling.
 	// +optional
-	Replicas *int32 `json:"replicas,omitempty"`
+	Replicas *nodeTally `json:"replicas,omitempty"`
 	// Lets pending pods decide the number of nodes. Give this or replicas.
 	// +optional
 	Autoscaling *SetAutoscaling `json:"autoscaling,omitempty"`
@@ -38,19 +49,23 @@ type NodeSetSpec struct {
 	// Names the nodes in place of "<cluster>-<set>-". Trailing digits give the first
 	// number and the width: web-008 gives web-008, web-009, web-010.
 	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^([a-z]([-a-z0-9]{0,56}[-a-z])?[0-9]{0,5})?$')`,message="must be a letter, then up to 57 lower-case letters, digits and dashes, with at most 5 digits at the end, such as web-008"
 	HostnamePrefix string `json:"hostnamePrefix,omitempty"`
 	// Labels for the Nodes. They change in place.
 	// +optional
-	Labels map[string]string `json:"labels,omitempty"`
+	Labels NodeLabels `json:"labels,omitempty"`
 	// Annotations for the Nodes. They change in place.
 	// +optional
-	Annotations map[string]string `json:"annotations,omitempty"`
+	Annotations NodeAnnotations `json:"annotations,omitempty"`
 	// Taints for the Nodes. They change in place.
 	// +optional
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:XValidation:rule=`self.all(a, self.exists_one(b, a.key == b.key && a.effect == b.effect))`,message="has a duplicate; a Node takes each key and effect once"
 	Taints []Taint `json:"taints,omitempty"`
 	// An image for this set in place of versions.baseImage. Changing it replaces the nodes.
 	// +optional
-	BaseImage string `json:"baseImage,omitempty"`
+	BaseImage imageName `json:"baseImage,omitempty"`
 	// What a server does on its first boot. Changing it replaces the nodes.
 	// +optional
 	Boot BootSpec `json:"boot,omitzero"`
@@ -61,17 +76,21 @@ type NodeSetSpec struct {
 
 // SetAutoscaling bounds an autoscaled set.
 // +kubebuilder:object:generate=true
+// +kubebuilder:validation:XValidation:rule=`self.min <= self.max || self.max < 0`,message="is above max; lower min or raise max",fieldPath=".min"
 type SetAutoscaling struct {
 	// The fewest nodes.
 	// +optional
 	// +kubebuilder:default=0
-	Min int32 `json:"min"`
+	Min nodeTally `json:"min"`
 	// The most nodes.
 	// +required
-	Max int32 `json:"max"`
+	Max nodeTally `json:"max"`
 	// Removes a node once it has been unneeded for this long. Unset, an unneeded node
 	// stays until shortly before its paid hour ends.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule=`self.matches(r'^(0|([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+)$') && duration(self) >= duration('0s')`,message="must be a duration in h, m or s, such as 90s, 10m or 720h"
 	ScaleDownAfter *metav1.Duration `json:"scaleDownAfter,omitempty"`
 	// Leaves this set to cluster-autoscaler, through the agent's externalgrpc provider.
 	// +optional
@@ -83,10 +102,13 @@ type SetAutoscaling struct {
 type Taint struct {
 	// The taint's key.
 	// +required
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:XValidation:rule=`!format.qualifiedName().validate(self).hasValue()`,message="is not a key; use up to 63 letters, digits and inner -_. after an optional prefix such as example.com/"
+	// +kubebuilder:validation:XValidation:rule=`!self.matches(r'^(lotse\.dev/|node\.(cloudprovider\.)?kubernetes\.io/|.*/lotse-not-up$)')`,message="is reserved, since the cluster sets it itself; choose another key"
 	Key string `json:"key"`
 	// The taint's value.
 	// +optional
-	Value string `json:"value,omitempty"`
+	Value labelText `json:"value,omitempty"`
 	// What happens to pods that do not tolerate it.
 	// +optional
 	// +kubebuilder:default=NoSchedule
@@ -96,22 +118,29 @@ type Taint struct {
 
 // BootSpec adds to a server's first boot. Any pod on the node can read it, so it must hold no secret.
 // +kubebuilder:object:generate=true
+// +kubebuilder:validation:XValidation:rule=`(has(self.preCommands) ? self.preCommands.map(c, size(c)).sum() : 0) + (has(self.postCommands) ? self.postCommands.map(c, size(c)).sum() : 0) <= 8192`,message="user data has room for 8192 bytes of commands; download a longer script, or put it in a snapshot"
 type BootSpec struct {
 	// System packages to install.
 	// +optional
-	Packages []string `json:"packages,omitempty"`
+	// +kubebuilder:validation:MaxItems=64
+	Packages []packageName `json:"packages,omitempty"`
 	// Shell commands to run as root before k3s starts.
 	// +optional
-	PreCommands []string `json:"preCommands,omitempty"`
+	// +kubebuilder:validation:MaxItems=32
+	PreCommands []shellCommand `json:"preCommands,omitempty"`
 	// Shell commands to run as root after k3s has started.
 	// +optional
-	PostCommands []string `json:"postCommands,omitempty"`
+	// +kubebuilder:validation:MaxItems=32
+	PostCommands []shellCommand `json:"postCommands,omitempty"`
 	// Kubelet flags, as name=value.
 	// +optional
-	KubeletArgs []string `json:"kubeletArgs,omitempty"`
+	// +kubebuilder:validation:MaxItems=32
+	KubeletArgs []kubeletFlag `json:"kubeletArgs,omitempty"`
 	// Mirror URLs by registry host, such as docker.io.
 	// +optional
-	RegistryMirrors map[string][]string `json:"registryMirrors,omitempty"`
+	// +kubebuilder:validation:MaxProperties=16
+	// +kubebuilder:validation:XValidation:rule=`self.all(host, host.matches(r'^(\*|[a-z0-9][-.a-z0-9]*(:[0-9]+)?)$'))`,message="each key must be a registry's host, such as docker.io, or *"
+	RegistryMirrors map[string]MirrorURLs `json:"registryMirrors,omitempty"`
 }
 
 // DriverRef names a NodeDriver and configures its machines.
@@ -119,13 +148,13 @@ type BootSpec struct {
 type DriverRef struct {
 	// The NodeDriver's name.
 	// +required
-	Name string `json:"name"`
+	Name plainName `json:"name"`
 	// The driver's flags by name. Changing them replaces the nodes.
 	// +optional
 	Config map[string]string `json:"config,omitempty"`
 	// The Secret in kube-system whose keys are the driver's secret flags.
 	// +optional
-	SecretName string `json:"secretName,omitempty"`
+	SecretName secretName `json:"secretName,omitempty"`
 }
 
 // Roles are the parts of the control plane that a node runs. A worker has none.

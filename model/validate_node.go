@@ -81,8 +81,8 @@ func (v *validator) boot(field string, b *BootSpec) {
 			v.fail(itemPath(field+".packages", i), "%.80q must be one package, such as nfs-common", name)
 		}
 	}
-	v.atMost(field+".preCommands", len(b.PreCommands), 64)
-	v.atMost(field+".postCommands", len(b.PostCommands), 64)
+	v.atMost(field+".preCommands", len(b.PreCommands), 32)
+	v.atMost(field+".postCommands", len(b.PostCommands), 32)
 	if size := len(strings.Join(slices.Concat(b.PreCommands, b.PostCommands), "")); size > mostCommandBytes {
 		v.fail(field, "the commands have %d bytes, and user data has room for %d; download a longer script, or put it in a snapshot", size, mostCommandBytes)
 	}
@@ -114,7 +114,7 @@ var (
 )
 
 // registryMirrors never quotes a URL, which may hold a password.
-func (v *validator) registryMirrors(field string, mirrors map[string][]string) {
+func (v *validator) registryMirrors(field string, mirrors map[string]MirrorURLs) {
 	v.atMost(field, len(mirrors), 16)
 	for _, registry := range slices.Sorted(maps.Keys(mirrors)) {
 		entry := field + "." + registry

@@ -53,8 +53,11 @@ func decodeResource[Spec any](d *decoder, root *yaml.Node) (*model.Cluster, Spec
 	return cluster, r.Spec
 }
 
-func (d *decoder) cluster(root *yaml.Node) *model.Cluster {
+func (d *decoder) resource(root *yaml.Node) *model.Cluster {
 	apiVersion, kind := textOf(root, "apiVersion"), textOf(root, "kind")
+	if apiVersion == hetzanetesAPIVersion && kind == model.Kind {
+		return d.hetzanetes(root)
+	}
 	if apiVersion != model.APIVersion || kind != model.Kind {
 		d.fail(root.Line, "", `found apiVersion %.60q and kind %.40q; a Cluster starts with "apiVersion: %s" and "kind: %s"`,
 			apiVersion, kind, model.APIVersion, model.Kind)
@@ -68,6 +71,8 @@ func (d *decoder) cluster(root *yaml.Node) *model.Cluster {
 	return cluster
 }
 
+const noRanges = "is empty, which would let everyone in; list the ranges, write [] for nobody, or leave it out"
+
 // refuseLostValues catches what the author wrote and a default would silently overrule.
 func (d *decoder) refuseLostValues(spec *model.ClusterSpec) {
 	refuse := func(field string, unset bool, problem string) {
@@ -75,10 +80,7 @@ func (d *decoder) refuseLostValues(spec *model.ClusterSpec) {
 			d.fail(line, field, "%s", problem)
 		}
 	}
-	const (
-		noRanges = "is empty, which would let everyone in; list the ranges, write [] for nobody, or leave it out"
-		noTime   = "must be a duration of 1s or more, such as 90s, 10m or 720h"
-	)
+	const noTime = "must be a duration of 1s or more, such as 90s, 10m or 720h"
 	refuse("spec.access.sshFrom", spec.Access.SSHFrom == nil, noRanges)
 	refuse("spec.access.apiFrom", spec.Access.APIFrom == nil, noRanges)
 	refuse("spec.repair.joinTimeout", spec.Repair.JoinTimeout.Duration == 0, noTime)

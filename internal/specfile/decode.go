@@ -83,9 +83,10 @@ func (d *decoder) dictionary(node *yaml.Node, path string, into reflect.Value) {
 
 func (d *decoder) object(node *yaml.Node, path string, into reflect.Value) {
 	fields := map[string]reflect.Value{}
-	for field, value := range into.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		fields[name] = value
+	for _, field := range reflect.VisibleFields(into.Type()) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			fields[name] = into.FieldByIndex(field.Index)
+		}
 	}
 	for _, e := range d.entries(node, path) {
 		if field, known := fields[e.key]; known {

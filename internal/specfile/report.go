@@ -69,15 +69,25 @@ func (r *report) finish(cluster *model.Cluster) (*File, error) {
 		return nil, r.err()
 	}
 	tidy(cluster)
+	for _, fault := range faultsOf(validate(cluster)) {
+		r.fail(r.lineOf(fault.Field), fault.Field, "%s", fault.Problem)
+	}
+	if len(r.faults) > 0 {
+		return nil, r.err()
+	}
+	return &File{Cluster: cluster, Notes: r.notes}, nil
+}
+
+// faultsOf takes the error of [model.Cluster.Validate] apart.
+func faultsOf(err error) (faults []*model.FieldError) {
 	var joined interface{ Unwrap() []error }
-	if !errors.As(validate(cluster), &joined) {
-		return &File{Cluster: cluster, Notes: r.notes}, nil
+	if !errors.As(err, &joined) {
+		return nil
 	}
 	for _, err := range joined.Unwrap() {
-		var fault *model.FieldError
-		if errors.As(err, &fault) {
-			r.fail(r.lineOf(fault.Field), fault.Field, "%s", fault.Problem)
-		}
+		fault := &model.FieldError{Problem: err.Error()}
+		errors.As(err, &fault)
+		faults = append(faults, fault)
 	}
-	return nil, r.err()
+	return faults
 }

@@ -40,23 +40,28 @@ func Parse(name string, data []byte) (*File, error) {
 	if root == nil {
 		return nil, d.err()
 	}
-	return d.finish(d.cluster(root))
+	if isHetznerK3s(root) {
+		d.fail(0, "", "this is a hetzner-k3s config; convert it with `lotse import`, and read what that reports")
+		return nil, d.err()
+	}
+	return d.finish(d.resource(root))
 }
 
-// Default is the cluster for someone who gives only a name. With three servers,
-// a new account's quota of five leaves room to roll.
-func Default(name string) (*model.Cluster, error) {
-	set := func(name string, replicas int32) model.NodeSetSpec {
-		return model.NodeSetSpec{
-			Name: name, Replicas: &replicas,
-			ServerType: "cx23", FallbackServerTypes: []string{"cpx22"},
-			Locations: []string{"fsn1", "nbg1", "hel1"},
-		}
+// Import is Read, and also takes a hetzner-k3s config.
+func Import(path string, stdin io.Reader) (*File, error) {
+	name, data, err := load(path, stdin)
+	if err != nil {
+		return nil, err
 	}
-	cluster := newCluster(name)
-	cluster.Spec.NodeSets = []model.NodeSetSpec{set("api", 1), set("worker", 2)}
-	cluster.Spec.NodeSets[0].APIServer = true
-	return cluster, validate(cluster)
+	d := newDecoder(name)
+	switch root := d.document(data); {
+	case root == nil:
+		return nil, d.err()
+	case isHetznerK3s(root):
+		return d.finish(d.hetznerK3s(root))
+	default:
+		return d.finish(d.resource(root))
+	}
 }
 
 func newCluster(name string) *model.Cluster {

@@ -72,7 +72,17 @@ spec:
                     description: The ranges that may reach the Kubernetes API. An
                       empty list lets nobody in.
                     items:
+                      description: A range of addresses, such as 10.0.0.0/16.
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a range such as 10.0.0.0/16; for one address
+                          add /32, or /128 in IPv6
+                        rule: isCIDR(self)
+                      - message: has host bits set; write the range's first address,
+                          or /32 for one address
+                        rule: '!isCIDR(self) || cidr(self) == cidr(self).masked()'
+                    maxItems: 100
                     type: array
                   loadBalancer:
                     default: true
@@ -87,14 +97,32 @@ spec:
                     description: The ranges that may reach SSH. An empty list lets
                       nobody in.
                     items:
+                      description: A range of addresses, such as 10.0.0.0/16.
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a range such as 10.0.0.0/16; for one address
+                          add /32, or /128 in IPv6
+                        rule: isCIDR(self)
+                      - message: has host bits set; write the range's first address,
+                          or /32 for one address
+                        rule: '!isCIDR(self) || cidr(self) == cidr(self).masked()'
+                    maxItems: 100
                     type: array
                   sshKeys:
                     description: |-
                       Keys that may log in as root on new servers: each a public key, or the name
                       of a key in the Hetzner project.
                     items:
+                      description: A public key, or the name of a key in the Hetzner
+                        project.
+                      maxLength: 4096
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be the one line of a public key, or a key's
+                          name in the Hetzner project; not a path or a private key
+                        rule: '!self.matches(r''^$|^(~|\.{1,2})?/|PRIVATE KEY|[\r\n]'')'
+                    maxItems: 20
                     type: array
                 type: object
               autoscaling:
@@ -106,6 +134,9 @@ spec:
                       this, in the project's currency. It never blocks a repair. Unset means no ceiling.
                     format: int32
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be 1 or more; leave it out for no ceiling
+                      rule: self >= 1
                 type: object
               backup:
                 description: Where and how often etcd snapshots are kept.
@@ -114,14 +145,27 @@ spec:
                     description: How many snapshots to keep. The default is 28.
                     format: int32
                     type: integer
+                    x-kubernetes-validations:
+                    - message: must be 1 or more; leave it out for the default
+                      rule: self >= 1
                   s3SecretName:
                     description: The Secret in kube-system that describes the bucket.
                       Empty means no backups.
+                    maxLength: 253
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be the name of a Secret in kube-system, without
+                        the namespace
+                      rule: self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')
                   schedule:
                     description: When to take a snapshot, as five cron fields in UTC.
                       The default is every six hours.
+                    maxLength: 256
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be five cron fields (minute, hour, day, month,
+                        weekday), such as 0 */6 * * *
+                      rule: self.matches(r'^([-*?/,0-9a-zA-Z]+( +[-*?/,0-9a-zA-Z]+){4})?$')
                 type: object
               network:
                 default: {}
@@ -130,7 +174,23 @@ spec:
                   ipRange:
                     default: 10.0.0.0/16
                     description: The range of the Hetzner network.
+                    maxLength: 64
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be an IPv4 range from /8 to /24
+                      rule: '!isCIDR(self) || cidr(self).ip().family() == 4 && cidr(self).prefixLength()
+                        >= 8 && cidr(self).prefixLength() <= 24'
+                    - message: must lie in 10.0.0.0/8, 172.16.0.0/12 or 192.168.0.0/16,
+                        and leave out Hetzner's gateway 172.31.1.1
+                      rule: '!isCIDR(self) || [''10.0.0.0/8'', ''172.16.0.0/12'',
+                        ''192.168.0.0/16''].exists(r, cidr(r).containsCIDR(self))
+                        && !cidr(self).containsIP(''172.31.1.1'')'
+                    - message: must be a range such as 10.0.0.0/16; for one address
+                        add /32, or /128 in IPv6
+                      rule: isCIDR(self)
+                    - message: has host bits set; write the range's first address,
+                        or /32 for one address
+                      rule: '!isCIDR(self) || cidr(self) == cidr(self).masked()'
                   mode:
                     default: private
                     description: |-
@@ -145,12 +205,50 @@ spec:
                     description: |-
                       The range that pods take their addresses from; each node takes a /24.
                       The default is 10.42.0.0/16, or 10.48.0.0/13 in mesh mode.
+                    maxLength: 64
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be an IPv4 range from /8 to /24
+                      rule: '!isCIDR(self) || cidr(self).ip().family() == 4 && cidr(self).prefixLength()
+                        >= 8 && cidr(self).prefixLength() <= 24'
+                    - message: must be a range such as 10.0.0.0/16; for one address
+                        add /32, or /128 in IPv6
+                      rule: isCIDR(self)
+                    - message: has host bits set; write the range's first address,
+                        or /32 for one address
+                      rule: '!isCIDR(self) || cidr(self) == cidr(self).masked()'
                   serviceRange:
                     default: 10.43.0.0/16
                     description: The range that Services take their addresses from.
+                    maxLength: 64
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be an IPv4 range from /12 to /24
+                      rule: '!isCIDR(self) || cidr(self).ip().family() == 4 && cidr(self).prefixLength()
+                        >= 12 && cidr(self).prefixLength() <= 24'
+                    - message: must be a range such as 10.0.0.0/16; for one address
+                        add /32, or /128 in IPv6
+                      rule: isCIDR(self)
+                    - message: has host bits set; write the range's first address,
+                        or /32 for one address
+                      rule: '!isCIDR(self) || cidr(self) == cidr(self).masked()'
                 type: object
+                x-kubernetes-validations:
+                - message: is fixed at creation; put the old values back, or create
+                    a new cluster
+                  rule: '!has(self.mode) || self.mode == oldSelf.mode && self.ipRange
+                    == oldSelf.ipRange && self.serviceRange == oldSelf.serviceRange
+                    && (has(self.podRange) ? self.podRange : self.mode == ''mesh''
+                    ? ''10.48.0.0/13'' : ''10.42.0.0/16'') == (has(oldSelf.podRange)
+                    ? oldSelf.podRange : oldSelf.mode == ''mesh'' ? ''10.48.0.0/13''
+                    : ''10.42.0.0/16'')'
+                - message: ipRange, podRange and serviceRange must not overlap, so
+                    move or narrow one
+                  rule: '!has(self.mode) || [self.ipRange, self.serviceRange, (has(self.podRange)
+                    ? self.podRange : self.mode == ''mesh'' ? ''10.48.0.0/13'' : ''10.42.0.0/16'')].all(a,
+                    !isCIDR(a) || [self.ipRange, self.serviceRange, (has(self.podRange)
+                    ? self.podRange : self.mode == ''mesh'' ? ''10.48.0.0/13'' : ''10.42.0.0/16'')].exists_one(b,
+                    isCIDR(b) && cidr(b).containsCIDR(a)))'
               nodeSets:
                 description: The groups of like nodes.
                 items:
@@ -158,9 +256,19 @@ spec:
                   properties:
                     annotations:
                       additionalProperties:
+                        description: The value of an annotation.
+                        maxLength: 2048
                         type: string
                       description: Annotations for the Nodes. They change in place.
+                      maxProperties: 64
                       type: object
+                      x-kubernetes-validations:
+                      - message: one is not a key; use up to 63 letters, digits and
+                          inner -_. after an optional prefix such as example.com/
+                        rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                      - message: one is reserved, since the cluster sets it itself;
+                          choose another key
+                        rule: self.all(key, !key.matches(r'^(lotse\.dev/(phase|public-ip|managed|replace)$|(k3s\.io|etcd\.k3s\.cattle\.io|flannel\.alpha\.coreos\.com)/)'))
                     apiServer:
                       description: Whether the nodes serve the Kubernetes API and
                         run the agent.
@@ -177,23 +285,44 @@ spec:
                           description: The most nodes.
                           format: int32
                           type: integer
+                          x-kubernetes-validations:
+                          - message: must be from 0 to 1000
+                            rule: self >= 0
                         min:
                           default: 0
                           description: The fewest nodes.
                           format: int32
                           type: integer
+                          x-kubernetes-validations:
+                          - message: must be from 0 to 1000
+                            rule: self >= 0
                         scaleDownAfter:
                           description: |-
                             Removes a node once it has been unneeded for this long. Unset, an unneeded node
                             stays until shortly before its paid hour ends.
+                          maxLength: 64
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in h, m or s, such as 90s,
+                              10m or 720h
+                            rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+)$')
+                              && duration(self) >= duration('0s')
                       required:
                       - max
                       type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .min
+                        message: is above max; lower min or raise max
+                        rule: self.min <= self.max || self.max < 0
                     baseImage:
                       description: An image for this set in place of versions.baseImage.
                         Changing it replaces the nodes.
+                      maxLength: 253
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be an image's name, such as ubuntu-24.04, or
+                          a snapshot's id
+                        rule: '!format.labelValue().validate(self).hasValue()'
                     boot:
                       description: What a server does on its first boot. Changing
                         it replaces the nodes.
@@ -201,32 +330,76 @@ spec:
                         kubeletArgs:
                           description: Kubelet flags, as name=value.
                           items:
+                            description: A kubelet flag, as name=value.
+                            maxLength: 1024
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be name=value with no dashes in front,
+                                such as max-pods=200
+                              rule: self.matches(r'^[a-z][-a-z0-9]*\+?=[^\r\n]{0,900}$')
+                            - message: is reserved, since a node needs Lotse's own
+                                value to join; remove it
+                              rule: '!(self.find(''^[-a-z]+'') in [''cloud-provider'',
+                                ''provider-id'', ''node-ip'', ''hostname-override'',
+                                ''register-node'', ''register-with-taints'', ''node-labels'',
+                                ''kubeconfig'', ''bootstrap-kubeconfig'', ''container-runtime-endpoint'',
+                                ''client-ca-file'', ''tls-cert-file'', ''tls-private-key-file''])'
+                          maxItems: 32
                           type: array
                         packages:
                           description: System packages to install.
                           items:
+                            description: A system package.
+                            maxLength: 128
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be one package, such as nfs-common
+                              rule: self.matches('^[a-zA-Z0-9][-a-zA-Z0-9+._:=~]*$')
+                          maxItems: 64
                           type: array
                         postCommands:
                           description: Shell commands to run as root after k3s has
                             started.
                           items:
+                            description: A shell command.
+                            maxLength: 8192
                             type: string
+                          maxItems: 32
                           type: array
                         preCommands:
                           description: Shell commands to run as root before k3s starts.
                           items:
+                            description: A shell command.
+                            maxLength: 8192
                             type: string
+                          maxItems: 32
                           type: array
                         registryMirrors:
                           additionalProperties:
+                            description: MirrorURLs are the mirrors of one registry.
                             items:
+                              maxLength: 256
                               type: string
+                            maxItems: 8
                             type: array
+                            x-kubernetes-validations:
+                            - message: must be an http or https URL with no password
+                                or query, since any pod can read user data
+                              rule: self.all(url, url.matches(r'^https?://[^\s@?#/]+(/[^\s@?#]*)?$'))
                           description: Mirror URLs by registry host, such as docker.io.
+                          maxProperties: 16
                           type: object
+                          x-kubernetes-validations:
+                          - message: each key must be a registry's host, such as docker.io,
+                              or *
+                            rule: self.all(host, host.matches(r'^(\*|[a-z0-9][-.a-z0-9]*(:[0-9]+)?)$'))
                       type: object
+                      x-kubernetes-validations:
+                      - message: user data has room for 8192 bytes of commands; download
+                          a longer script, or put it in a snapshot
+                        rule: '(has(self.preCommands) ? self.preCommands.map(c, size(c)).sum()
+                          : 0) + (has(self.postCommands) ? self.postCommands.map(c,
+                          size(c)).sum() : 0) <= 8192'
                     driver:
                       description: Takes the machines from a node driver in place
                         of Hetzner. For workers in mesh mode.
@@ -239,11 +412,21 @@ spec:
                           type: object
                         name:
                           description: The NodeDriver's name.
+                          maxLength: 253
                           type: string
+                          x-kubernetes-validations:
+                          - message: is not a name; use up to 63 lower-case letters,
+                              digits and inner dashes
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
                         secretName:
                           description: The Secret in kube-system whose keys are the
                             driver's secret flags.
+                          maxLength: 253
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be the name of a Secret in kube-system,
+                              without the namespace
+                            rule: self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')
                       required:
                       - name
                       type: object
@@ -255,35 +438,90 @@ spec:
                       description: The types to order, in turn, when serverType is
                         sold out in every location.
                       items:
+                        description: A name of lower-case letters, digits and inner
+                          dashes.
+                        maxLength: 253
                         type: string
+                        x-kubernetes-validations:
+                        - message: is not a name; use up to 63 lower-case letters,
+                            digits and inner dashes
+                          rule: self.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
+                      maxItems: 10
                       type: array
+                      x-kubernetes-validations:
+                      - message: has a duplicate; list it once
+                        rule: self.all(a, self.exists_one(b, a == b))
                     hostnamePrefix:
                       description: |-
                         Names the nodes in place of "<cluster>-<set>-". Trailing digits give the first
                         number and the width: web-008 gives web-008, web-009, web-010.
+                      maxLength: 63
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a letter, then up to 57 lower-case letters,
+                          digits and dashes, with at most 5 digits at the end, such
+                          as web-008
+                        rule: self.matches('^([a-z]([-a-z0-9]{0,56}[-a-z])?[0-9]{0,5})?$')
                     labels:
                       additionalProperties:
+                        description: The value of a label or taint.
+                        maxLength: 63
                         type: string
+                        x-kubernetes-validations:
+                        - message: is not a value; use up to 63 letters, digits and
+                            inner -_.
+                          rule: '!format.labelValue().validate(self).hasValue()'
                       description: Labels for the Nodes. They change in place.
+                      maxProperties: 64
                       type: object
+                      x-kubernetes-validations:
+                      - message: one is not a key; use up to 63 letters, digits and
+                          inner -_. after an optional prefix such as example.com/
+                        rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                      - message: one is reserved, since the cluster sets it itself;
+                          choose another key
+                        rule: self.all(key, !key.matches(r'^(lotse\.dev/|(csi|instance)\.hetzner\.cloud/|node-role\.kubernetes\.io/(control-plane|etcd)$|kubernetes\.io/(hostname|os|arch)$|node\.kubernetes\.io/instance-type$|topology\.kubernetes\.io/(region|zone)$)'))
                     locations:
                       description: The Hetzner locations that the nodes are spread
                         over, such as fsn1.
                       items:
+                        description: A name of lower-case letters, digits and inner
+                          dashes.
+                        maxLength: 253
                         type: string
+                        x-kubernetes-validations:
+                        - message: is not a name; use up to 63 lower-case letters,
+                            digits and inner dashes
+                          rule: self.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
+                      maxItems: 10
                       type: array
+                      x-kubernetes-validations:
+                      - message: has a duplicate; list it once
+                        rule: self.all(a, self.exists_one(b, a == b))
                     name:
                       description: The set's name. Its nodes are called <cluster>-<set>-<number>.
+                      maxLength: 253
                       type: string
+                      x-kubernetes-validations:
+                      - message: is not a name; use up to 63 lower-case letters, digits
+                          and inner dashes
+                        rule: self.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
                     replicas:
                       description: The number of nodes. Give this or autoscaling.
                       format: int32
                       type: integer
+                      x-kubernetes-validations:
+                      - message: must be from 0 to 1000
+                        rule: self >= 0
                     serverType:
                       description: The Hetzner server type, such as cx23. Changing
                         it replaces the nodes.
+                      maxLength: 253
                       type: string
+                      x-kubernetes-validations:
+                      - message: is not a name; use up to 63 lower-case letters, digits
+                          and inner dashes
+                        rule: self.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
                     taints:
                       description: Taints for the Nodes. They change in place.
                       items:
@@ -301,14 +539,33 @@ spec:
                             type: string
                           key:
                             description: The taint's key.
+                            maxLength: 317
                             type: string
+                            x-kubernetes-validations:
+                            - message: is not a key; use up to 63 letters, digits
+                                and inner -_. after an optional prefix such as example.com/
+                              rule: '!format.qualifiedName().validate(self).hasValue()'
+                            - message: is reserved, since the cluster sets it itself;
+                                choose another key
+                              rule: '!self.matches(r''^(lotse\.dev/|node\.(cloudprovider\.)?kubernetes\.io/|.*/lotse-not-up$)'')'
                           value:
                             description: The taint's value.
+                            maxLength: 63
                             type: string
+                            x-kubernetes-validations:
+                            - message: is not a value; use up to 63 letters, digits
+                                and inner -_.
+                              rule: '!format.labelValue().validate(self).hasValue()'
                         required:
                         - key
                         type: object
+                      maxItems: 16
                       type: array
+                      x-kubernetes-validations:
+                      - message: has a duplicate; a Node takes each key and effect
+                          once
+                        rule: self.all(a, self.exists_one(b, a.key == b.key && a.effect
+                          == b.effect))
                     workloads:
                       description: Whether ordinary pods may run on the nodes. The
                         default is true.
@@ -316,10 +573,55 @@ spec:
                   required:
                   - name
                   type: object
+                  x-kubernetes-validations:
+                  - message: has both replicas and autoscaling; remove one
+                    rule: '!has(self.replicas) || !has(self.autoscaling)'
+                  - message: needs a size; add replicas or autoscaling
+                    rule: has(self.replicas) || has(self.autoscaling)
+                  - fieldPath: .autoscaling
+                    message: the control plane cannot be autoscaled; use replicas
+                    rule: has(self.replicas) || !has(self.autoscaling) || !(self.?apiServer.orValue(false)
+                      || self.?etcd.orValue(false))
+                  - fieldPath: .serverType
+                    message: is missing; name a Hetzner server type, such as cx23
+                    rule: has(self.driver) || has(self.serverType)
+                  - fieldPath: .locations
+                    message: is missing; name at least one Hetzner location, such
+                      as [fsn1]
+                    rule: has(self.driver) || has(self.locations) && size(self.locations)
+                      > 0
+                  - fieldPath: .driver
+                    message: a driver supplies only workers; give the control plane
+                      a serverType and locations
+                    rule: '!has(self.driver) || !(self.?apiServer.orValue(false) ||
+                      self.?etcd.orValue(false))'
+                  - fieldPath: .driver
+                    message: serverType, fallbackServerTypes and locations are Hetzner's;
+                      remove them, and choose the machine in driver.config
+                    rule: '!has(self.driver) || !has(self.serverType) && !has(self.fallbackServerTypes)
+                      && !has(self.locations)'
+                maxItems: 50
                 type: array
-                x-kubernetes-list-map-keys:
-                - name
-                x-kubernetes-list-type: map
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: a set's name is a duplicate; give each set a name of its
+                    own
+                  rule: self.all(a, self.exists_one(b, a.name == b.name))
+                - message: 'there is no API server; give one set apiServer: true and
+                    replicas of 1 or more'
+                  rule: self.exists(s, (s.?apiServer.orValue(false) || s.?etcd.orValue(false))
+                    && s.?replicas.orValue(-1) < 0) || self.exists(s, s.?apiServer.orValue(false)
+                    && s.replicas > 0)
+                - message: the replicas of the sets that run etcd (by default, those
+                    with apiServer) must add up to 1, 3, 5 or 7
+                  rule: 'self.exists(s, (s.?apiServer.orValue(false) || s.?etcd.orValue(false))
+                    && s.?replicas.orValue(-1) < 0) || !self.exists(s, s.?apiServer.orValue(false)
+                    && s.replicas > 0) || self.map(s, s.?etcd.orValue(s.?apiServer.orValue(false))
+                    ? s.replicas : 0).sum() in [1, 3, 5, 7]'
+                - message: there are too many API servers; lower their replicas to
+                    at most 24 in all
+                  rule: 'self.map(s, s.?apiServer.orValue(false) ? s.?replicas.orValue(0)
+                    : 0).sum() <= 24'
               paused:
                 default: false
                 description: Stops every change. The agent keeps observing and reporting.
@@ -332,7 +634,13 @@ spec:
                     default: 10m
                     description: How long a new server has to become a Ready node
                       before it is ordered again.
+                    maxLength: 64
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of 1s or more in h, m or s, such
+                        as 90s, 10m or 720h
+                      rule: self.matches(r'^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$')
+                        && duration(self) >= duration('1s')
                   maxUnhealthy:
                     anyOf:
                     - type: integer
@@ -342,11 +650,21 @@ spec:
                       Repair of a set's running servers stops while more than this many are NotReady:
                       a count, or a share of the set rounded up. The network is then the likelier fault.
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count such as 2, or a share from 0% to 100%
+                      rule: 'type(self) == int ? self >= 0 && self <= 2147483647 :
+                        self.matches(''^(100|[1-9]?[0-9])%$'')'
                   unhealthyAfter:
                     default: 5m
                     description: How long a node may be NotReady before it is reset,
                       and then again before it is replaced.
+                    maxLength: 64
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of 1s or more in h, m or s, such
+                        as 90s, 10m or 720h
+                      rule: self.matches(r'^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$')
+                        && duration(self) >= duration('1s')
                 type: object
               rollout:
                 default: {}
@@ -356,7 +674,13 @@ spec:
                     default: 30m
                     description: How long a drain may take before it is reported as
                       stalled.
+                    maxLength: 64
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of 1s or more in h, m or s, such
+                        as 90s, 10m or 720h
+                      rule: self.matches(r'^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$')
+                        && duration(self) >= duration('1s')
                   forceDrain:
                     default: false
                     description: Removes a node after drainTimeout although pods remain,
@@ -365,7 +689,13 @@ spec:
                   maxNodeAge:
                     description: Replaces nodes older than this, such as 720h, for
                       a freshly patched system. Unset means never.
+                    maxLength: 64
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration in h, m or s, such as 90s, 10m or
+                        720h
+                      rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+)$')
+                        && duration(self) >= duration('0s')
                   maxSurge:
                     anyOf:
                     - type: integer
@@ -375,6 +705,10 @@ spec:
                       How many servers a worker set may have beyond its target: a count, or a share
                       rounded up. The control plane always rolls one node at a time.
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count such as 2, or a share from 0% to 100%
+                      rule: 'type(self) == int ? self >= 0 && self <= 2147483647 :
+                        self.matches(''^(100|[1-9]?[0-9])%$'')'
                   maxUnavailable:
                     anyOf:
                     - type: integer
@@ -383,6 +717,10 @@ spec:
                     description: 'How many nodes a worker set may lack: a count, or
                       a share rounded down.'
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count such as 2, or a share from 0% to 100%
+                      rule: 'type(self) == int ? self >= 0 && self <= 2147483647 :
+                        self.matches(''^(100|[1-9]?[0-9])%$'')'
                   window:
                     description: When a voluntary disruption may start. Unset means
                       at any time. Repair ignores it.
@@ -391,18 +729,34 @@ spec:
                         description: 'The days on which the window opens: Mon, Tue,
                           Wed, Thu, Fri, Sat, Sun. Empty means every day.'
                         items:
+                          maxLength: 16
                           type: string
+                        maxItems: 7
                         type: array
+                        x-kubernetes-validations:
+                        - message: must each be Mon, Tue, Wed, Thu, Fri, Sat or Sun
+                          rule: self.all(day, day in ['Mon', 'Tue', 'Wed', 'Thu',
+                            'Fri', 'Sat', 'Sun'])
                       hours:
                         description: The hours, such as "22:00-05:00"; an end before
                           the start is on the next day. Empty means all day.
+                        maxLength: 32
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be two times of day, such as 22:00-05:00
+                          rule: self.matches('^(([01]?[0-9]|2[0-3]):[0-5][0-9]-([01]?[0-9]|2[0-3]):[0-5][0-9])?$')
                       timeZone:
                         description: An IANA time zone, such as Europe/Berlin. Empty
                           means UTC.
                         type: string
                     type: object
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .maxSurge
+                  message: with maxUnavailable also 0, no node could ever be replaced;
+                    raise one of them
+                  rule: '!has(self.maxSurge) || ![self.maxSurge, self.maxUnavailable].all(n,
+                    type(n) == int ? n == 0 : n == ''0%'')'
               versions:
                 default: {}
                 description: The software that the nodes run.
@@ -410,21 +764,87 @@ spec:
                   agentImage:
                     description: A registry image for the agent. Empty means the image
                       that the CLI supplied.
+                    maxLength: 512
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be an image reference such as registry.example.com/lotse:v1
+                      rule: self.matches('^([a-zA-Z0-9][-a-zA-Z0-9._/:@]*)?$')
                   baseImage:
                     default: ubuntu-24.04
                     description: 'The Hetzner image that servers boot: a system image''s
                       name or a snapshot''s id.'
+                    maxLength: 253
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be an image's name, such as ubuntu-24.04, or a
+                        snapshot's id
+                      rule: '!format.labelValue().validate(self).hasValue()'
                   kubernetes:
                     description: |-
                       A k3s channel (stable, v1.36) or release (v1.36.5+k3s1). Empty means the
                       stable release at creation, and then that minor's patches.
+                    maxLength: 64
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a k3s channel (stable, latest, v1.36) or release
+                        (v1.36.5+k3s1)
+                      rule: self.matches(r'^(|stable|latest|v1\.[0-9]{1,3}(\.[0-9]{1,3}(-rc[0-9]{1,3})?\+k3s[0-9]{1,3})?)$')
+                    - message: is too old; use v1.34.4+k3s1 or later
+                      rule: '!self.matches(r''^v1\.(([12]?[0-9]|3[0-3])(\.|$)|34\.[0-3][-+])'')'
                 type: object
             required:
             - nodeSets
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .access.apiFrom
+              message: 'in mesh mode workers reach the API from public addresses that
+                are not known beforehand; remove apiFrom, or use network.mode: private'
+              rule: self.network.mode != 'mesh' || self.access.apiFrom.exists(r, r
+                == '0.0.0.0/0' || !isCIDR(r))
+            - fieldPath: .access.apiFrom
+              message: 'a load balancer cannot have a firewall, so it would let everyone
+                in; set loadBalancer: false, or remove apiFrom'
+              rule: self.network.mode == 'mesh' || !self.access.loadBalancer || self.access.apiFrom.exists(r,
+                r == '0.0.0.0/0' || !isCIDR(r))
+            - fieldPath: .nodeSets
+              message: 'a driver''s machines cannot join a Hetzner network; they need
+                a cluster created with network.mode: mesh'
+              rule: self.network.mode == 'mesh' || self.nodeSets.all(s, !has(s.driver))
+            - fieldPath: .nodeSets
+              message: 'the locations are in two network zones, but a private network
+                spans one; keep to one zone (with network.mode: mesh, only the control
+                plane must)'
+              rule: '[[''fsn1'', ''nbg1'', ''hel1''], [''ash''], [''hil''], [''sin'']].filter(zone,
+                self.nodeSets.exists(s, (self.network.mode != ''mesh'' || (s.?apiServer.orValue(false)
+                || s.?etcd.orValue(false))) && has(s.locations) && s.locations.exists(l,
+                l in zone))).size() <= 1'
+            - fieldPath: .nodeSets
+              message: the sets add up to too many nodes; lower them to at most 1000
+              rule: self.network.mode != 'mesh' || self.nodeSets.map(s, s.?autoscaling.max.orValue(s.?replicas.orValue(0))).sum()
+                <= 1000
+            - fieldPath: .nodeSets
+              message: 'the sets could need more than the private network''s 100 places,
+                with surge and any load balancer; lower the counts or rollout.maxSurge,
+                or create the cluster with network.mode: mesh'
+              rule: 'self.network.mode == ''mesh'' || [type(self.rollout.maxSurge)
+                == string && self.rollout.maxSurge.matches(''^[0-9]{1,3}%$'') ? int(self.rollout.maxSurge.replace(''%'',
+                '''')) : 0].all(share, 1 + self.nodeSets.map(s, [s.?autoscaling.max.orValue(s.?replicas.orValue(0))].map(n,
+                (s.?apiServer.orValue(false) || s.?etcd.orValue(false)) ? n : n +
+                (type(self.rollout.maxSurge) == int ? [n, int(self.rollout.maxSurge)].min()
+                : (n * share + 99) / 100))[0]).sum() + (self.access.loadBalancer ?
+                1 : 0) <= 100)'
+            - fieldPath: .network.podRange
+              message: has too few /24s for the nodes that the sets could need with
+                surge; lower the counts, or create the cluster with a wider podRange
+              rule: '!has(self.network.podRange) || !isCIDR(self.network.podRange)
+                || !(cidr(self.network.podRange).prefixLength() in [14, 15, 16, 17,
+                18, 19, 20, 21, 22, 23, 24]) || [type(self.rollout.maxSurge) == string
+                && self.rollout.maxSurge.matches(''^[0-9]{1,3}%$'') ? int(self.rollout.maxSurge.replace(''%'',
+                '''')) : 0].all(share, 1 + self.nodeSets.map(s, [s.?autoscaling.max.orValue(s.?replicas.orValue(0))].map(n,
+                (s.?apiServer.orValue(false) || s.?etcd.orValue(false)) ? n : n +
+                (type(self.rollout.maxSurge) == int ? [n, int(self.rollout.maxSurge)].min()
+                : (n * share + 99) / 100))[0]).sum() <= [1, 2, 4, 8, 16, 32, 64, 128,
+                256, 512, 1024][24 - cidr(self.network.podRange).prefixLength()])'
           status:
             default:
               observedGeneration: 0
@@ -733,6 +1153,25 @@ spec:
         required:
         - spec
         type: object
+        x-kubernetes-validations:
+        - message: metadata.name is not a name; use up to 63 lower-case letters, digits
+            and inner dashes
+          rule: self.metadata.name.matches('^[-a-z0-9]{1,63}$')
+        - fieldPath: .spec.nodeSets
+          message: <cluster>-<set>-<number> is too long for a hostname; shorten the
+            two names to 56 characters in all, or set a short hostnamePrefix
+          rule: self.spec.nodeSets.all(s, has(s.hostnamePrefix) && size(s.hostnamePrefix)
+            > 0 || size(self.metadata.name) + size(s.name) <= 56)
+        - fieldPath: .spec.nodeSets
+          message: two sets would give their nodes the same names; give one another
+            hostnamePrefix
+          rule: 'self.spec.nodeSets.all(a, !(has(a.hostnamePrefix) && size(a.hostnamePrefix)
+            > 0) || self.spec.nodeSets.exists_one(b, has(b.hostnamePrefix) && size(b.hostnamePrefix)
+            > 0 ? a.hostnamePrefix.find(''^.*[^0-9]'') == b.hostnamePrefix.find(''^.*[^0-9]'')
+            : a.hostnamePrefix.find(''^.*[^0-9]'').endsWith(''-'' + b.name + ''-'')
+            && size(a.hostnamePrefix.find(''^.*[^0-9]'')) == size(self.metadata.name)
+            + size(b.name) + 2 && a.hostnamePrefix.substring(0, size(self.metadata.name))
+            == self.metadata.name))'
     served: true
     storage: true
     subresources:

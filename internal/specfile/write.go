@@ -1,0 +1,53 @@
+package specfile
+
+import (
+	"encoding/json"
+	"io"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// WriteYAML prints a value by its json tags, with the fields in their declared order.
+func WriteYAML(w io.Writer, value any) error {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	var document yaml.Node
+	if err := yaml.Unmarshal(encoded, &document); err != nil {
+		return err
+	}
+	restyle(&document)
+	encoder := yaml.NewEncoder(w)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(&document); err != nil {
+		return err
+	}
+	return encoder.Close()
+}
+
+// restyle turns JSON's braces and quotes into what a person would write.
+func restyle(node *yaml.Node) {
+	node.Style = 0
+	if node.Tag == "!!str" {
+		node.Style = textNode(node.Value).Style
+	}
+	for _, child := range node.Content {
+		restyle(child)
+	}
+	const longestInline = 20
+	needsOwnLine := func(item *yaml.Node) bool { return item.Kind != yaml.ScalarNode || len(item.Value) > longestInline }
+	if node.Kind == yaml.SequenceNode && !slices.ContainsFunc(node.Content, needsOwnLine) {
+		node.Style = yaml.FlowStyle
+	}
+}
+
+// textNode has quotes if any reader, kubectl's YAML 1.1 too, could take the text for something else.
+func textNode(text string) *yaml.Node {
+	var node yaml.Node
+	if err := node.Encode(text); err != nil || node.Tag != "!!str" || node.Value != text {
+		return &yaml.Node{Style: yaml.DoubleQuotedStyle}
+	}
+	return &node
+}
