@@ -64,6 +64,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
 	root.AddCommand(
+		a.initCommand(),
+		a.importCommand(),
 		a.versionCommand(),
 	)
 	return root

@@ -23,6 +23,7 @@ func (d *decoder) document(data []byte) *yaml.Node {
 		d.fail(0, "", "%v", err)
 		return nil
 	}
+	text = withYAMLEscapes(text)
 	text = tokenLine.ReplaceAllString(text, "hetzner_token:")
 
 	var documents []*yaml.Node

@@ -16,7 +16,6 @@ var whyDropped = []struct {
 	{regexp.MustCompile(`^kubeconfig_path$`), "`lotse create` merges a context into $KUBECONFIG"},
 	{regexp.MustCompile(`^networking\.ssh\..*key_path$`), "Lotse has its own key; put your public key in access.sshKeys"},
 	{regexp.MustCompile(`^networking\.ssh\.port$`), "SSH is on port 22"},
-	{regexp.MustCompile(`^networking\.cni\.encryption$`), "pod traffic is encrypted only with network.mode: mesh"},
 	{regexp.MustCompile(`^networking\.cni\.`), "Lotse runs k3s's flannel"},
 	{regexp.MustCompile(`custom_firewall_rules$`), "Lotse's firewall has no rules of yours, and limits no outbound traffic; add a firewall of your own"},
 	{regexp.MustCompile(`^networking\.node_port`), "node ports are closed to the internet; use a LoadBalancer Service"},

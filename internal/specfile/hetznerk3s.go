@@ -40,6 +40,9 @@ type k3sNetworking struct {
 		Enabled *bool  `json:"enabled"`
 		Subnet  string `json:"subnet"`
 	} `json:"private_network"`
+	CNI struct {
+		Encryption *bool `json:"encryption"`
+	} `json:"cni"`
 	PodRange     string `json:"cluster_cidr"`
 	ServiceRange string `json:"service_cidr"`
 }
@@ -70,7 +73,7 @@ func (d *decoder) hetznerK3s(root *yaml.Node) *model.Cluster {
 	cluster := newCluster(from.Name)
 	cluster.Spec = model.ClusterSpec{
 		Versions: model.VersionsSpec{Kubernetes: from.Version, BaseImage: from.Image},
-		Network:  k3sNetwork(&from.Networking),
+		Network:  d.k3sNetwork(&from.Networking),
 		Access:   d.k3sAccess(&from),
 		NodeSets: d.k3sPools(&from),
 	}
@@ -92,10 +95,12 @@ func (d *decoder) dropUnlessAccess(e entry, path string, fields []string) {
 	}
 }
 
-func k3sNetwork(from *k3sNetworking) model.NetworkSpec {
+func (d *decoder) k3sNetwork(from *k3sNetworking) model.NetworkSpec {
 	network := model.NetworkSpec{IPRange: from.Private.Subnet, PodRange: from.PodRange, ServiceRange: from.ServiceRange}
 	if isFalse(from.Private.Enabled) {
 		network.Mode = model.NetworkMesh
+	} else if path := "networking.cni.encryption"; !isFalse(from.CNI.Encryption) {
+		d.note(d.lines[path], path, "dropped, and on by default there; Lotse encrypts pod traffic only with network.mode: mesh")
 	}
 	return network
 }

@@ -2,8 +2,11 @@ package specfile
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -32,4 +35,21 @@ func decodeText(data []byte) (string, error) {
 	}
 	// Files that were joined have a byte order mark in the middle.
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(string(text)), nil
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// withYAMLEscapes respells the strings of a JSON file, since the YAML parser
+// knows neither \/ nor surrogate pairs.
+func withYAMLEscapes(text string) string {
+	if !json.Valid([]byte(text)) {
+		return text
+	}
+	return jsonString.ReplaceAllStringFunc(text, func(quoted string) string {
+		var plain string
+		if json.Unmarshal([]byte(quoted), &plain) != nil {
+			return quoted
+		}
+		return strconv.Quote(plain)
+	})
 }

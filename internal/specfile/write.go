@@ -36,11 +36,27 @@ func restyle(node *yaml.Node) {
 	for _, child := range node.Content {
 		restyle(child)
 	}
+	if node.Kind == yaml.MappingNode {
+		node.Content = tidyPairs(node.Content)
+	}
 	const longestInline = 20
 	needsOwnLine := func(item *yaml.Node) bool { return item.Kind != yaml.ScalarNode || len(item.Value) > longestInline }
 	if node.Kind == yaml.SequenceNode && !slices.ContainsFunc(node.Content, needsOwnLine) {
 		node.Style = yaml.FlowStyle
 	}
+}
+
+// tidyPairs leaves out empty blocks, and puts apiVersion first as kubectl does.
+func tidyPairs(content []*yaml.Node) (tidied []*yaml.Node) {
+	for pair := range slices.Chunk(content, 2) {
+		switch key, value := pair[0], pair[1]; {
+		case key.Value == "apiVersion":
+			tidied = slices.Concat(pair, tidied)
+		case value.Kind != yaml.MappingNode || len(value.Content) > 0:
+			tidied = append(tidied, pair...)
+		}
+	}
+	return tidied
 }
 
 // textNode has quotes if any reader, kubectl's YAML 1.1 too, could take the text for something else.

@@ -827,8 +827,8 @@ spec:
                 with surge and any load balancer; lower the counts or rollout.maxSurge,
                 or create the cluster with network.mode: mesh'
               rule: 'self.network.mode == ''mesh'' || [type(self.rollout.maxSurge)
-                == string && self.rollout.maxSurge.matches(''^[0-9]{1,3}%$'') ? int(self.rollout.maxSurge.replace(''%'',
-                '''')) : 0].all(share, 1 + self.nodeSets.map(s, [s.?autoscaling.max.orValue(s.?replicas.orValue(0))].map(n,
+                == string && self.rollout.maxSurge.matches(''^[0-9]{1,3}%$'') ? int(self.rollout.maxSurge.find(''[0-9]+''))
+                : 0].all(share, 1 + self.nodeSets.map(s, [s.?autoscaling.max.orValue(s.?replicas.orValue(0))].map(n,
                 (s.?apiServer.orValue(false) || s.?etcd.orValue(false)) ? n : n +
                 (type(self.rollout.maxSurge) == int ? [n, int(self.rollout.maxSurge)].min()
                 : (n * share + 99) / 100))[0]).sum() + (self.access.loadBalancer ?
@@ -839,8 +839,8 @@ spec:
               rule: '!has(self.network.podRange) || !isCIDR(self.network.podRange)
                 || !(cidr(self.network.podRange).prefixLength() in [14, 15, 16, 17,
                 18, 19, 20, 21, 22, 23, 24]) || [type(self.rollout.maxSurge) == string
-                && self.rollout.maxSurge.matches(''^[0-9]{1,3}%$'') ? int(self.rollout.maxSurge.replace(''%'',
-                '''')) : 0].all(share, 1 + self.nodeSets.map(s, [s.?autoscaling.max.orValue(s.?replicas.orValue(0))].map(n,
+                && self.rollout.maxSurge.matches(''^[0-9]{1,3}%$'') ? int(self.rollout.maxSurge.find(''[0-9]+''))
+                : 0].all(share, 1 + self.nodeSets.map(s, [s.?autoscaling.max.orValue(s.?replicas.orValue(0))].map(n,
                 (s.?apiServer.orValue(false) || s.?etcd.orValue(false)) ? n : n +
                 (type(self.rollout.maxSurge) == int ? [n, int(self.rollout.maxSurge)].min()
                 : (n * share + 99) / 100))[0]).sum() <= [1, 2, 4, 8, 16, 32, 64, 128,
