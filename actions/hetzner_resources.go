@@ -13,21 +13,21 @@ import (
 
 // ReadResources returns our resources and all the project's SSH keys, in five requests side by side.
 func (h *Hetzner) ReadResources(ctx context.Context) (*model.Resources, error) {
-	return h.readResources(ctx, h.ours(), matching(""))
-}
-
-func (h *Hetzner) readResources(ctx context.Context, which, whichKeys hcloud.ListOpts) (*model.Resources, error) {
 	var all model.Resources
 	var reads errgroup.Group
-	reads.Go(list(ctx, h.api.Network.AllWithOpts, hcloud.NetworkListOpts{ListOpts: which}, networkFrom, &all.Networks))
-	reads.Go(list(ctx, h.api.Firewall.AllWithOpts, hcloud.FirewallListOpts{ListOpts: which}, firewallFrom, &all.Firewalls))
-	reads.Go(list(ctx, h.api.LoadBalancer.AllWithOpts, hcloud.LoadBalancerListOpts{ListOpts: which}, balancerFrom, &all.LoadBalancers))
-	reads.Go(list(ctx, h.api.PlacementGroup.AllWithOpts, hcloud.PlacementGroupListOpts{ListOpts: which}, groupFrom, &all.PlacementGroups))
-	reads.Go(list(ctx, h.api.SSHKey.AllWithOpts, hcloud.SSHKeyListOpts{ListOpts: whichKeys}, sshKeyFrom, &all.SSHKeys))
+	h.listSurroundings(ctx, &reads, h.ours(), &all)
+	reads.Go(list(ctx, h.api.LoadBalancer.AllWithOpts, hcloud.LoadBalancerListOpts{ListOpts: h.ours()}, balancerFrom, &all.LoadBalancers))
+	reads.Go(list(ctx, h.api.SSHKey.AllWithOpts, hcloud.SSHKeyListOpts{ListOpts: matching("")}, sshKeyFrom, &all.SSHKeys))
 	if err := reads.Wait(); err != nil {
 		return nil, err
 	}
 	return &all, nil
+}
+
+func (h *Hetzner) listSurroundings(ctx context.Context, reads *errgroup.Group, which hcloud.ListOpts, all *model.Resources) {
+	reads.Go(list(ctx, h.api.Network.AllWithOpts, hcloud.NetworkListOpts{ListOpts: which}, networkFrom, &all.Networks))
+	reads.Go(list(ctx, h.api.Firewall.AllWithOpts, hcloud.FirewallListOpts{ListOpts: which}, firewallFrom, &all.Firewalls))
+	reads.Go(list(ctx, h.api.PlacementGroup.AllWithOpts, hcloud.PlacementGroupListOpts{ListOpts: which}, groupFrom, &all.PlacementGroups))
 }
 
 // list returns a job that reads every page of one kind.

@@ -47,6 +47,8 @@ const (
 	Founded = "lotse.dev/founded"
 	// Hold keeps a restored agent from acting until a person has seen its plan.
 	Hold = "lotse.dev/hold"
+	// Deleting is "true" once a delete has begun. There is no way back from it.
+	Deleting = "lotse.dev/deleting"
 )
 
 // Annotations that an operator sets.
@@ -99,6 +101,8 @@ const (
 	// NoWorkloadsTaint is tolerated by CoreDNS and the other add-ons.
 	NoWorkloadsTaint = "CriticalAddonsOnly"
 	VolumeLocation   = "csi.hetzner.cloud/location"
+	// ServiceUID is on the load balancers that the cloud controller manager makes for Services.
+	ServiceUID = "hcloud-ccm/service-uid"
 
 	EtcdMemberName    = "etcd.k3s.cattle.io/node-name"
 	EtcdMemberAddress = "etcd.k3s.cattle.io/node-address"

@@ -54,7 +54,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Use:   "lotse",
 		Short: "k3s clusters on Hetzner Cloud that run themselves",
 		Example: `  lotse create prod        # one API server and two workers
-  lotse scale workers 5
+  lotse scale worker 5
   lotse delete prod`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -64,6 +64,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
 	root.AddCommand(
+		a.deleteCommand(),
+		a.listCommand(),
 		a.initCommand(),
 		a.importCommand(),
 		a.versionCommand(),
@@ -103,6 +105,17 @@ func (a *app) report(err error) int {
 // progress tells the operator what is going on, in one line.
 func (a *app) progress(format string, args ...any) {
 	fmt.Fprintf(a.Stderr, format+"\n", args...)
+}
+
+// newsTeller returns a function that reports each line once.
+func (a *app) newsTeller() func(line string) {
+	said := map[string]bool{}
+	return func(line string) {
+		if !said[line] {
+			said[line] = true
+			a.progress("%s", line)
+		}
+	}
 }
 
 // usageError is a fault in the arguments, the settings or a file.

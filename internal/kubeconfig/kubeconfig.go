@@ -9,9 +9,11 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
 )
 
 // entryPrefix marks our cluster and user entries. The context has the cluster's plain name.
@@ -41,6 +43,15 @@ func FromK3s(text []byte, name, server string, proxy *url.URL) (*api.Config, err
 		Contexts:       map[string]*api.Context{name: {Cluster: entry, AuthInfo: entry}},
 		CurrentContext: name,
 	}, nil
+}
+
+// Expiry returns when the client certificate that [FromK3s] copied expires, or zero if it cannot be read.
+func Expiry(config *api.Config) time.Time {
+	certificates, err := cert.ParseCertsPEM(config.AuthInfos[entryPrefix+config.CurrentContext].ClientCertificateData)
+	if err != nil {
+		return time.Time{}
+	}
+	return certificates[0].NotAfter
 }
 
 // ClusterOf returns the name of the Lotse cluster that a context leads to, or "" if it is not ours.

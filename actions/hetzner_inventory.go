@@ -1,0 +1,44 @@
+package actions
+
+import (
+	"context"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+var _ model.Demolition = (*Hetzner)(nil)
+
+// ReadInventory returns what the cluster with that id owns, or for "" what any
+// cluster does, and all the project's load balancers and volumes.
+func (h *Hetzner) ReadInventory(ctx context.Context, clusterID string) (*model.Inventory, error) {
+	owned, everything := matching(label.ClusterID), matching("")
+	if clusterID != "" {
+		owned = matching(label.OfCluster(clusterID))
+	}
+	var all model.Inventory
+	var reads errgroup.Group
+	h.listSurroundings(ctx, &reads, owned, &all.Resources)
+	reads.Go(list(ctx, h.api.SSHKey.AllWithOpts, hcloud.SSHKeyListOpts{ListOpts: owned}, sshKeyFrom, &all.SSHKeys))
+	reads.Go(list(ctx, h.api.Server.AllWithOpts, hcloud.ServerListOpts{ListOpts: owned}, serverFrom, &all.Servers))
+	reads.Go(list(ctx, h.api.LoadBalancer.AllWithOpts, hcloud.LoadBalancerListOpts{ListOpts: everything}, balancerFrom, &all.LoadBalancers))
+	reads.Go(list(ctx, h.api.Volume.AllWithOpts, hcloud.VolumeListOpts{ListOpts: everything}, volumeFrom, &all.Volumes))
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	return &all, nil
+}
+
+func volumeFrom(v *hcloud.Volume) model.CloudVolume {
+	volume := model.CloudVolume{Resource: resource(v.ID, v.Name, v.Labels), SizeGB: v.Size}
+	if v.Location != nil {
+		volume.Location = v.Location.Name
+	}
+	if v.Server != nil {
+		volume.ServerID = formatID(v.Server.ID)
+	}
+	return volume
+}

@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lotse-k8s/lotse/internal/keys"
+	"github.com/lotse-k8s/lotse/internal/kubeconfig"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+const (
+	// A look costs seven requests, so a stage that lasts is looked at less and less often.
+	firstLook   = 250 * time.Millisecond
+	slowestLook = 10 * time.Second
+	// stageLimit is how long one stage may last before the operator gets the prompt back.
+	stageLimit = 15 * time.Minute
+	// maxRequests bounds the requests in flight.
+	maxRequests = 16
+)
+
+func (a *app) deleteCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "delete NAME",
+		Short: "Delete a cluster and all that it has bought, except volumes",
+		Long: `Delete a cluster's servers, load balancers (those of its Services too), firewalls,
+placement groups, SSH keys and network. Volumes are kept, and listed with their cost.
+It needs only the Hetzner token. If it is interrupted, run it again.`,
+		Example:           "  lotse delete prod\n  lotse delete prod --yes",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeCluster,
+	}
+	yes := yesFlag(command)
+	command.RunE = func(command *cobra.Command, args []string) error { return a.delete(command.Context(), args[0], *yes) }
+	return command
+}
+
+func (a *app) delete(ctx context.Context, name string, yes bool) error {
+	p, err := a.openProject(ctx)
+	if err != nil {
+		return err
+	}
+	estate, err := p.estate(name)
+	if errors.Is(err, errNoCluster) { // The rerun of a delete that had just finished ends here.
+		a.progress("Nothing to delete: %v.", err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	catalog, err := p.ReadCatalog(ctx, nil)
+	if err != nil {
+		return err
+	}
+	writeDoomed(a.Stderr, estate, catalog)
+	if err := a.confirm(ctx, yes, fmt.Sprintf("Delete %s for good?", estate.Name)); err != nil {
+		return err
+	}
+	a.forgetContext(estate)
+	left, err := a.tearDown(ctx, p, estate)
+	if err != nil {
+		a.progress("%s is not deleted yet, and what is left is billed. `lotse delete %s` goes on from here.", estate.Name, name)
+		return err
+	}
+	a.retireKey(estate)
+	fmt.Fprintf(a.Stdout, "Deleted %s.\n", estate.Name)
+	writeVolumes(a.Stdout, "These volumes are kept, and billed until you delete them:", left, catalog)
+	return nil
+}
+
+// tearDown runs stage after stage, and returns what is left: the volumes.
+func (a *app) tearDown(ctx context.Context, p *project, estate *model.Estate) (*model.Estate, error) {
+	say := a.newsTeller()
+	doing, began := "", time.Now()
+	for stage := estate.NextStage(); stage != nil; stage = estate.NextStage() {
+		if stage.Doing != doing {
+			doing, began = stage.Doing, time.Now()
+			a.progress("%s", doing)
+		}
+		failures := runSteps(ctx, p, stage.Steps)
+		if slices.ContainsFunc(failures, model.NeedsPerson) {
+			return nil, errors.Join(failures...)
+		}
+		if time.Since(began) > stageLimit {
+			return nil, errors.Join(append(failures, fmt.Errorf("Hetzner has not finished after %s", stageLimit))...) //nolint:staticcheck // A name.
+		}
+		for _, failure := range failures {
+			if !errors.Is(failure, model.ErrBusy) && ctx.Err() == nil {
+				say("Trying again: " + failure.Error())
+			}
+		}
+		if err := pause(ctx, min(max(time.Since(began)/2, firstLook), slowestLook)); err != nil {
+			return nil, err
+		}
+		var err error
+		if estate, err = lookAgain(ctx, p, estate, say); err != nil {
+			return nil, err
+		}
+	}
+	return estate, nil
+}
+
+func runSteps(ctx context.Context, act model.Demolition, steps []model.TeardownStep) []error {
+	failures := make([]error, len(steps))
+	var group errgroup.Group
+	group.SetLimit(maxRequests)
+	for i, step := range steps {
+		group.Go(func() error {
+			failures[i] = step(ctx, act)
+			return nil
+		})
+	}
+	_ = group.Wait() // The errors are in failures.
+	return slices.DeleteFunc(failures, func(err error) bool { return err == nil })
+}
+
+// lookAgain waits out an outage, since giving up would leave servers on the bill.
+func lookAgain(ctx context.Context, p *project, estate *model.Estate, say func(string)) (*model.Estate, error) {
+	for began := time.Now(); ; {
+		inventory, err := p.ReadInventory(ctx, estate.ID)
+		if err == nil {
+			return inventory.Estate(estate.ID, estate.Name), nil
+		}
+		if model.NeedsPerson(err) || ctx.Err() != nil || time.Since(began) > stageLimit {
+			return nil, err
+		}
+		say("Trying again: " + err.Error())
+		if err := pause(ctx, min(max(time.Since(began)/2, time.Second), slowestLook)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// forgetContext removes the kubeconfig's entries, unless they belong to a namesake in another project.
+func (a *app) forgetContext(estate *model.Estate) {
+	settings, _ := a.settings()
+	if key, err := keys.Load(settings.Home, estate.Name); err == nil && key.ClusterID() != estate.ID {
+		return
+	}
+	if err := kubeconfig.Files(settings.Kubeconfig).Remove(estate.Name); err != nil {
+		a.progress("The context %s stays: %v", estate.Name, err)
+	}
+}
+
+func (a *app) retireKey(estate *model.Estate) {
+	settings, _ := a.settings()
+	if key, err := keys.Load(settings.Home, estate.Name); err != nil || key.ClusterID() != estate.ID {
+		return
+	}
+	if path, err := keys.Retire(settings.Home, estate.Name); err != nil {
+		a.progress("The recovery key stays where it is: %v", err)
+	} else {
+		a.progress("The recovery key, which the cluster's snapshots need, is now in %s", path)
+	}
+}
+
+func writeDoomed(w io.Writer, estate *model.Estate, catalog *model.Catalog) {
+	fmt.Fprintf(w, "Deleting %s removes:\n", estate.Name)
+	table := newTable(w)
+	for _, server := range estate.Servers {
+		fmt.Fprintf(table, "  server\t%s\t%s\t%s\n", server.Name, server.ServerType, server.Location)
+	}
+	for _, balancer := range estate.LoadBalancers {
+		fmt.Fprintf(table, "  load balancer\t%s\t%s\t%s\n", balancer.Name, balancer.Type, balancer.Location)
+	}
+	table.Flush()
+	running, _ := estate.Monthly(catalog)
+	fmt.Fprintf(w, "  its network, firewalls, placement groups and SSH keys\nThat saves %.2f %s a month, net.\n", running, catalog.Currency)
+	writeVolumes(w, "It keeps these volumes:", estate, catalog)
+}
+
+func writeVolumes(w io.Writer, heading string, estate *model.Estate, catalog *model.Catalog) {
+	if len(estate.Volumes) == 0 {
+		return
+	}
+	fmt.Fprintln(w, heading)
+	table := newTable(w)
+	for _, v := range estate.Volumes {
+		fmt.Fprintf(table, "  %s\tid %s\t%d GB\t%s\t%.2f %s a month\n", v.Name, v.ID, v.SizeGB, v.Location, v.Monthly(catalog), catalog.Currency)
+	}
+	table.Flush()
+}

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// listed is one row of `lotse list`.
+type listed struct {
+	Name       string            `json:"name"`
+	ID         string            `json:"id"`
+	State      model.EstateState `json:"state"`
+	Servers    int               `json:"servers"`
+	APIServers int               `json:"apiServers"`
+	Monthly    string            `json:"monthly"`
+	Currency   string            `json:"currency"`
+}
+
+func (a *app) listCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List the clusters in the Hetzner project",
+		Long:    "List the clusters in the Hetzner project, with the net cost of their servers,\nload balancers and attached volumes. It needs only the Hetzner token.",
+		Example: "  lotse list\n  lotse list -o json",
+		Args:    cobra.NoArgs,
+	}
+	format := outputFlag(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		rows, err := a.list(command.Context())
+		if err != nil {
+			return err
+		}
+		if len(rows) == 0 && *format == "" {
+			a.progress("The project has no cluster. `lotse create NAME` makes one.")
+			return nil
+		}
+		return a.print(*format, rows, func(w io.Writer) error { return writeList(w, rows) })
+	}
+	return command
+}
+
+func (a *app) list(ctx context.Context) ([]listed, error) {
+	p, err := a.openProject(ctx)
+	if err != nil {
+		return nil, err
+	}
+	estates := p.inventory.Estates()
+	rows := make([]listed, len(estates))
+	if len(estates) == 0 {
+		return rows, nil
+	}
+	catalog, err := p.ReadCatalog(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	for i, estate := range estates {
+		running, volumes := estate.Monthly(catalog)
+		rows[i] = listed{
+			Name: estate.Name, ID: estate.ID, State: estate.State(),
+			Servers: len(estate.Servers), APIServers: len(estate.APIServers()),
+			Monthly: fmt.Sprintf("%.2f", running+volumes), Currency: catalog.Currency,
+		}
+	}
+	return rows, nil
+}
+
+func writeList(w io.Writer, rows []listed) error {
+	table := newTable(w)
+	fmt.Fprintln(table, "NAME\tSTATE\tSERVERS\tAPI SERVERS\tMONTHLY\tID")
+	for _, row := range rows {
+		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s %s\t%s\n", row.Name, row.State, row.Servers, row.APIServers, row.Monthly, row.Currency, row.ID)
+	}
+	return table.Flush()
+}
+
+func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }

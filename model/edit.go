@@ -1,0 +1,106 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lotse-k8s/lotse/label"
+)
+
+// Scale sets the replicas of a set, for an operator. The agent never edits the spec.
+func (c *Cluster) Scale(name string, replicas int32) error {
+	set := c.Spec.NodeSet(name)
+	if set == nil {
+		var names []string
+		for _, other := range c.Spec.NodeSets {
+			names = append(names, other.Name)
+		}
+		return fmt.Errorf("%s has no node set %q; it has %s", c.Name, name, strings.Join(names, ", "))
+	}
+	if set.Autoscaling != nil {
+		return fmt.Errorf("%s is autoscaled: change its min and max with `kubectl edit cluster %s`", name, c.Name)
+	}
+	set.Replicas = &replicas
+	return c.validateEdit()
+}
+
+// RemoveNodes names the nodes to go and lowers their sets' counts, in one edit.
+// A node that was named before counts once.
+func (c *Cluster) RemoveNodes(names ...string) error {
+	listed := strings.FieldsFunc(c.Annotations[label.RemoveNodes], func(r rune) bool { return r == ',' || r == ' ' })
+	listed = slices.DeleteFunc(listed, func(name string) bool {
+		node, _ := c.Status.Node(name)
+		return node == nil || node.Phase() == Deleted
+	})
+	for _, name := range names {
+		if slices.Contains(listed, name) {
+			continue
+		}
+		listed = append(listed, name)
+		if err := c.lowerFor(name, listed); err != nil {
+			return err
+		}
+	}
+	if c.Annotations == nil {
+		c.Annotations = map[string]string{}
+	}
+	c.Annotations[label.RemoveNodes] = strings.Join(listed, ",")
+	return c.validateEdit()
+}
+
+func (c *Cluster) lowerFor(name string, listed []string) error {
+	status, err := c.stayingIn(name)
+	if err != nil {
+		return err
+	}
+	set := c.Spec.NodeSet(status.Name)
+	switch {
+	case set == nil:
+		return fmt.Errorf("%s is going already: its set has left the spec", name)
+	case set.Autoscaling != nil:
+		target := status.Target
+		for _, node := range status.Nodes {
+			if node.Phase().rank() < Delete.rank() && slices.Contains(listed, node.Name) {
+				target--
+			}
+		}
+		if target < int(set.Autoscaling.Min) {
+			return fmt.Errorf("without %s, %s would be below its autoscaling.min: lower that first", name, set.Name)
+		}
+	case set.Replicas == nil || *set.Replicas == 0:
+		return fmt.Errorf("%s is going already: its set is scaled to 0", name)
+	default:
+		set.Replicas = new(*set.Replicas - 1)
+	}
+	return nil
+}
+
+// CheckReplace explains why an operator cannot ask for a node's replacement, or returns nil.
+func (c *Cluster) CheckReplace(name string) error {
+	if _, err := c.stayingIn(name); err != nil {
+		return err
+	}
+	if node, _ := c.Status.Node(name); node.Phase().rank() < Active.rank() {
+		return fmt.Errorf("%s is still %s: it is ordered again by itself if it does not join", name, node.Phase())
+	}
+	return nil
+}
+
+// stayingIn returns the set of a node that is not on its way out.
+func (c *Cluster) stayingIn(name string) (*NodeSetStatus, error) {
+	node, set := c.Status.Node(name)
+	switch {
+	case node == nil:
+		return nil, fmt.Errorf("%s has no node %q: `lotse status` lists them", c.Name, name)
+	case node.Phase().rank() >= Delete.rank():
+		return nil, fmt.Errorf("%s is going already: its phase is %s", name, node.Phase())
+	}
+	return set, nil
+}
+
+func (c *Cluster) validateEdit() error {
+	edited := c.DeepCopy()
+	edited.Spec.SetDefaults()
+	return edited.Validate()
+}

@@ -1,0 +1,166 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/lotse-k8s/lotse/label"
+)
+
+// Demolition is what deleting a cluster needs. It works without the recovery key.
+type Demolition interface {
+	// SetPower is as in [Servers].
+	SetPower(ctx context.Context, id string, power Power) error
+	// DeleteServer is as in [Servers].
+	DeleteServer(ctx context.Context, id string) error
+	// DeleteResource is as in [Infrastructure].
+	DeleteResource(ctx context.Context, kind ResourceKind, id string) error
+	// SetLabels replaces the labels of a network, load balancer or volume.
+	SetLabels(ctx context.Context, kind ResourceKind, id string, labels map[string]string) error
+}
+
+// Stage is a part of a teardown. Its steps can run side by side.
+type Stage struct {
+	// Doing tells the operator what the stage is for.
+	Doing string
+	// Steps is empty while the cloud is still at work.
+	Steps []TeardownStep
+}
+
+// TeardownStep is one request. It can be repeated.
+type TeardownStep func(ctx context.Context, act Demolition) error
+
+// NextStage returns the first stage of the teardown that is not seen to be
+// done, or nil. It remembers nothing, so a teardown resumes from any point.
+func (e *Estate) NextStage() *Stage {
+	for _, stage := range []func() *Stage{
+		e.markDeleting,
+		e.stopAgent,     // or it would buy what we delete
+		e.claimAttached, // while the servers still show what is attached to them
+		e.deleteBilled,
+		e.deleteSurroundings, // no server is ever without its firewall
+		e.deleteNetworks,     // last, because it says that the cluster is being deleted
+	} {
+		if next := stage(); next != nil {
+			return next
+		}
+	}
+	return nil
+}
+
+func (e *Estate) markDeleting() *Stage {
+	var steps []TeardownStep
+	for _, network := range e.Networks {
+		if network.Labels[label.Deleting] != "true" {
+			steps = append(steps, labelStep(KindNetwork, network.Resource, map[string]string{label.Deleting: "true"}))
+		}
+	}
+	return stageOf("Marking the cluster as being deleted", steps)
+}
+
+func (e *Estate) stopAgent() *Stage {
+	var steps []TeardownStep
+	for _, server := range e.APIServers() {
+		// One that is initializing has had no hand-over, and may stay locked for hours.
+		if server.State != ServerOff && server.State != ServerDeleting && server.State != "initializing" {
+			steps = append(steps, teardownStep("power off "+server.Name, func(ctx context.Context, act Demolition) error {
+				return act.SetPower(ctx, server.ID, PowerOff)
+			}))
+		}
+	}
+	return stageOf("Powering off the API servers, so that the agent buys nothing more", steps)
+}
+
+func (e *Estate) claimAttached() *Stage {
+	var steps []TeardownStep
+	claim := func(kind ResourceKind, r Resource) {
+		if r.Labels[label.ClusterID] != e.ID {
+			steps = append(steps, labelStep(kind, r, map[string]string{label.ClusterID: e.ID, label.Cluster: e.Name}))
+		}
+	}
+	for _, balancer := range e.LoadBalancers {
+		claim(KindLoadBalancer, balancer.Resource)
+	}
+	for _, volume := range e.Volumes {
+		claim(KindVolume, volume.Resource)
+	}
+	return stageOf("Labelling the Services' load balancers and the volumes", steps)
+}
+
+func (e *Estate) deleteBilled() *Stage {
+	if len(e.Servers)+len(e.LoadBalancers) == 0 {
+		return nil
+	}
+	stage := &Stage{Doing: "Deleting the servers and load balancers"}
+	for _, balancer := range e.LoadBalancers {
+		stage.Steps = append(stage.Steps, deleteStep(KindLoadBalancer, balancer.Resource))
+	}
+	for _, server := range e.Servers {
+		if server.State != ServerDeleting {
+			stage.Steps = append(stage.Steps, teardownStep("delete server "+server.Name, func(ctx context.Context, act Demolition) error {
+				return act.DeleteServer(ctx, server.ID)
+			}))
+		}
+	}
+	return stage
+}
+
+func (e *Estate) deleteSurroundings() *Stage {
+	var steps []TeardownStep
+	for _, firewall := range e.Firewalls {
+		steps = append(steps, deleteStep(KindFirewall, firewall.Resource))
+	}
+	for _, group := range e.PlacementGroups {
+		steps = append(steps, deleteStep(KindPlacementGroup, group.Resource))
+	}
+	for _, key := range e.SSHKeys {
+		steps = append(steps, deleteStep(KindSSHKey, key.Resource))
+	}
+	return stageOf("Deleting the firewalls, placement groups and SSH keys", steps)
+}
+
+func (e *Estate) deleteNetworks() *Stage {
+	var steps []TeardownStep
+	for _, network := range e.Networks {
+		steps = append(steps, deleteStep(KindNetwork, network.Resource))
+	}
+	return stageOf("Deleting the network", steps)
+}
+
+func stageOf(doing string, steps []TeardownStep) *Stage {
+	if len(steps) == 0 {
+		return nil
+	}
+	return &Stage{Doing: doing, Steps: steps}
+}
+
+func deleteStep(kind ResourceKind, r Resource) TeardownStep {
+	return teardownStep(fmt.Sprintf("delete %s %s", kind, r.Name), func(ctx context.Context, act Demolition) error {
+		return act.DeleteResource(ctx, kind, r.ID)
+	})
+}
+
+func labelStep(kind ResourceKind, r Resource, added map[string]string) TeardownStep {
+	labels := map[string]string{}
+	maps.Copy(labels, r.Labels)
+	maps.Copy(labels, added)
+	return teardownStep(fmt.Sprintf("label %s %s", kind, r.Name), func(ctx context.Context, act Demolition) error {
+		return act.SetLabels(ctx, kind, r.ID, labels)
+	})
+}
+
+// teardownStep names a step in its error. What is gone needs no more doing.
+func teardownStep(what string, do TeardownStep) TeardownStep {
+	return func(ctx context.Context, act Demolition) error {
+		if err := do(ctx, act); err != nil && !errors.Is(err, ErrNotFound) {
+			return fmt.Errorf("%s: %w", what, err)
+		}
+		return nil
+	}
+}
+
+// NeedsPerson reports whether waiting cannot mend a failed request, as with a
+// refused token or delete protection.
+func NeedsPerson(err error) bool { return errors.Is(err, ErrRefused) || errors.Is(err, ErrUnauthorized) }

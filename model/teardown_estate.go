@@ -1,0 +1,164 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/lotse-k8s/lotse/label"
+)
+
+// Inventory is what a Hetzner project holds of Lotse's clusters, and every load
+// balancer and volume, since Kubernetes makes those without our labels.
+type Inventory struct {
+	Resources
+	Servers []Server
+	Volumes []CloudVolume
+}
+
+// CloudVolume is a Hetzner volume.
+type CloudVolume struct {
+	Resource
+	Location string
+	SizeGB   int
+	// ServerID is empty unless it is attached.
+	ServerID string
+}
+
+// Estate is one cluster's share of an [Inventory]. It is all that can be known with the token alone.
+type Estate struct {
+	ID   string
+	Name string
+	Inventory
+}
+
+// EstateState is how far a cluster's life has come.
+type EstateState string
+
+// The states.
+const (
+	EstateCreating EstateState = "creating"
+	EstateFounded  EstateState = "founded"
+	EstateDeleting EstateState = "deleting"
+)
+
+// Estates returns the project's clusters by name. Kept volumes alone are no cluster.
+func (i *Inventory) Estates() []*Estate {
+	var estates []*Estate
+	for _, labels := range i.allLabels() {
+		id := labels[label.ClusterID]
+		if id != "" && !slices.ContainsFunc(estates, func(e *Estate) bool { return e.ID == id }) {
+			estates = append(estates, i.Estate(id, labels[label.Cluster]))
+		}
+	}
+	slices.SortFunc(estates, func(a, b *Estate) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
+	return estates
+}
+
+// Estate returns what carries a cluster's id, and what its Services and claims have made.
+func (i *Inventory) Estate(id, name string) *Estate {
+	e := &Estate{ID: id, Name: name}
+	e.Servers = carrying(id, i.Servers)
+	e.Networks = carrying(id, i.Networks)
+	e.Firewalls = carrying(id, i.Firewalls)
+	e.PlacementGroups = carrying(id, i.PlacementGroups)
+	e.SSHKeys = carrying(id, i.SSHKeys)
+	e.LoadBalancers = carrying(id, i.LoadBalancers)
+	for _, balancer := range i.LoadBalancers {
+		if balancer.Labels[label.ClusterID] == "" && e.madeForService(balancer) {
+			e.LoadBalancers = append(e.LoadBalancers, balancer)
+		}
+	}
+	for _, volume := range i.Volumes {
+		if volume.Labels[label.ClusterID] == id || e.hasServer(volume.ServerID) {
+			e.Volumes = append(e.Volumes, volume)
+		}
+	}
+	return e
+}
+
+// madeForService does not go by the network alone: someone else's cluster may have joined it.
+func (e *Estate) madeForService(balancer LoadBalancer) bool {
+	if balancer.Labels[label.ServiceUID] == "" {
+		return false
+	}
+	if len(balancer.Targets) > 0 {
+		return slices.ContainsFunc(balancer.Targets, e.hasServer)
+	}
+	return slices.ContainsFunc(e.Networks, func(n Network) bool { return n.ID == balancer.NetworkID })
+}
+
+func (e *Estate) hasServer(id string) bool {
+	return slices.ContainsFunc(e.Servers, func(s Server) bool { return s.ID == id })
+}
+
+// Empty reports whether nothing but volumes is left.
+func (e *Estate) Empty() bool { return len(e.allLabels()) == 0 }
+
+// State reads the network's labels.
+func (e *Estate) State() EstateState {
+	marked := func(key string) bool {
+		return slices.ContainsFunc(e.Networks, func(n Network) bool { return n.Labels[key] == "true" })
+	}
+	switch {
+	case marked(label.Deleting):
+		return EstateDeleting
+	case marked(label.Founded):
+		return EstateFounded
+	}
+	return EstateCreating
+}
+
+// APIServers returns the servers that serve the Kubernetes API, and so may run the agent.
+func (e *Estate) APIServers() []Server {
+	return slices.DeleteFunc(slices.Clone(e.Servers), func(s Server) bool { return s.Labels[label.APIServer] != "true" })
+}
+
+// AddressOf returns the most lasting address that an API server's certificate is good for.
+func (e *Estate) AddressOf(server Server) string {
+	for _, balancer := range e.LoadBalancers {
+		if balancer.PublicIP != "" && balancer.PublicIP == server.Labels[label.APIAddress] {
+			return balancer.PublicIP
+		}
+	}
+	return server.PublicIP
+}
+
+// Monthly returns the net cost of the servers and load balancers, and of the volumes.
+func (e *Estate) Monthly(catalog *Catalog) (running, volumes float64) {
+	for _, server := range e.Servers {
+		running += catalog.ServerTypes[server.ServerType].Offers[server.Location].Monthly + catalog.IPv4[server.Location].Monthly
+	}
+	for _, balancer := range e.LoadBalancers {
+		running += catalog.LoadBalancers[balancer.Type][balancer.Location].Monthly
+	}
+	for _, volume := range e.Volumes {
+		volumes += volume.Monthly(catalog)
+	}
+	return running, volumes
+}
+
+// Monthly returns the volume's net cost.
+func (v CloudVolume) Monthly(catalog *Catalog) float64 { return float64(v.SizeGB) * catalog.VolumePerGB }
+
+// allLabels returns the labels of everything but the volumes.
+func (i *Inventory) allLabels() []map[string]string {
+	return slices.Concat(cloudLabelsOf(i.Networks), cloudLabelsOf(i.Servers), cloudLabelsOf(i.LoadBalancers),
+		cloudLabelsOf(i.Firewalls), cloudLabelsOf(i.PlacementGroups), cloudLabelsOf(i.SSHKeys))
+}
+
+type cloudLabelled interface{ cloudLabels() map[string]string }
+
+func (r Resource) cloudLabels() map[string]string { return r.Labels }
+func (s Server) cloudLabels() map[string]string   { return s.Labels }
+
+func cloudLabelsOf[T cloudLabelled](items []T) (all []map[string]string) {
+	for _, item := range items {
+		all = append(all, item.cloudLabels())
+	}
+	return all
+}
+
+// carrying returns the items with a cluster's id.
+func carrying[T cloudLabelled](id string, items []T) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return id == "" || item.cloudLabels()[label.ClusterID] != id })
+}
