@@ -47,6 +47,8 @@ const (
 	Founded = "lotse.dev/founded"
 	// Hold keeps a restored agent from acting until a person has seen its plan.
 	Hold = "lotse.dev/hold"
+	// Restored is the Unix time at which the latest restore's server was created. Older control-plane servers stay off.
+	Restored = "lotse.dev/restored"
 	// Deleting is "true" once a delete has begun. There is no way back from it.
 	Deleting = "lotse.dev/deleting"
 )

@@ -10,8 +10,8 @@ import (
 // Phase is a stage in a node's life.
 type Phase string
 
-// The phases, in order. Any phase before Delete may go straight to it, and only
-// Replace ever goes back.
+// The phases, in order. Any phase before Delete may go straight to it. A node goes
+// back only from Replace, or when its server or etcd member turns up again.
 const (
 	// Create: the node has a name, and its server is to be ordered.
 	Create Phase = "create"

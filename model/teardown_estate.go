@@ -138,7 +138,9 @@ func (e *Estate) Monthly(catalog *Catalog) (running, volumes float64) {
 }
 
 // Monthly returns the volume's net cost.
-func (v CloudVolume) Monthly(catalog *Catalog) float64 { return float64(v.SizeGB) * catalog.VolumePerGB }
+func (v CloudVolume) Monthly(catalog *Catalog) float64 {
+	return float64(v.SizeGB) * catalog.VolumePerGB
+}
 
 // allLabels returns the labels of everything but the volumes.
 func (i *Inventory) allLabels() []map[string]string {

@@ -1,0 +1,37 @@
+package model
+
+import "strconv"
+
+// serverPrice is what a server costs with its public address. It is zero for a type that Hetzner does not list.
+func (c *Catalog) serverPrice(serverType, location string) Price {
+	sale, sold := c.ServerTypes[serverType].Offers[location]
+	if !sold {
+		return Price{}
+	}
+	address := c.IPv4[location]
+	return Price{Hourly: sale.Hourly + address.Hourly, Monthly: sale.Monthly + address.Monthly}
+}
+
+// MonthlyPrice returns what a server costs a month with its public address, and whether Hetzner lists it.
+func (c *Catalog) MonthlyPrice(serverType, location string) (float64, bool) {
+	price := c.serverPrice(serverType, location)
+	return price.Monthly, price != Price{}
+}
+
+// monthlyCost prices some nodes and the API load balancer.
+func (p *Pass) monthlyCost(billed nodes) float64 {
+	catalog, total := p.memory.catalog.value, 0.0
+	for _, n := range billed {
+		total += catalog.serverPrice(n.ServerType, n.Location).Monthly
+	}
+	if balancer := p.balancer(); balancer != nil {
+		total += catalog.LoadBalancers[balancer.Type][balancer.Location].Monthly
+	}
+	return total
+}
+
+// cost is what is on the bill now.
+func (p *Pass) cost() CostStatus {
+	billed := p.nodes.where(func(n *node) bool { return n.exists() && n.CloudID != "" && !n.gone })
+	return CostStatus{Monthly: strconv.FormatFloat(p.monthlyCost(billed), 'f', 2, 64), Currency: p.memory.catalog.value.Currency}
+}

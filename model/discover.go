@@ -1,0 +1,165 @@
+package model
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lotse-k8s/lotse/label"
+)
+
+// dropDamaged removes the entries that make no sense. Discovery then rebuilds them.
+func (s *ClusterStatus) dropDamaged() {
+	sets, names := map[string]bool{}, map[string]bool{}
+	repeated := func(seen map[string]bool, name string) bool {
+		was := name == "" || seen[name]
+		seen[name] = true
+		return was
+	}
+	s.NodeSets = slices.DeleteFunc(s.NodeSets, func(set *NodeSetStatus) bool { return set == nil || repeated(sets, set.Name) })
+	for _, set := range s.NodeSets {
+		set.Generation = max(set.Generation, 0)
+		set.Nodes = slices.DeleteFunc(set.Nodes, func(n *NodeStatus) bool {
+			return n == nil || n.Phase().rank() < 0 || repeated(names, n.Name)
+		})
+	}
+}
+
+// discover makes the status account for every server that carries our label and every Node that carries our finalizer.
+func (p *Pass) discover() {
+	if p.memory.listed.IsZero() || p.memory.runner.Founding == FoundAgain {
+		return
+	}
+	for _, server := range p.unknownServers() {
+		p.adoptServer(server)
+	}
+	p.status.ForeignNodes = nil
+	for _, kube := range p.unknownNodes() {
+		if set := kube.Labels[label.NodeSet]; kube.Finalized && set != "" && p.byName[kube.Name] == nil && kube.cloudID() != "" {
+			p.adoptNode(p.setNamed(set), kube)
+		} else if len(p.status.ForeignNodes) < mostForeignNodes {
+			p.status.ForeignNodes = append(p.status.ForeignNodes, kube.Name)
+		}
+	}
+	for _, n := range p.nodes.where((*node).exists) {
+		n.takeDetails()
+	}
+}
+
+const mostForeignNodes = 100
+
+func (p *Pass) unknownServers() (unknown []*Server) {
+	known := make(map[string]bool, len(p.nodes))
+	for _, n := range p.nodes {
+		if n.server != nil && n.Name != n.server.nodeName() && n.Name != n.server.twinName() {
+			// The record points at another node's server, which must not share its fate.
+			n.CloudID = ""
+			p.link(n)
+		}
+		known[n.CloudID] = true
+	}
+	for id, server := range p.memory.servers {
+		if !known[id] {
+			unknown = append(unknown, server)
+		}
+	}
+	slices.SortFunc(unknown, func(a, b *Server) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
+	return unknown
+}
+
+// twinName tells a server from another of the same node name, which a rename in the console allows.
+func (s *Server) twinName() string { return s.nodeName() + "-id" + s.ID }
+
+func (p *Pass) unknownNodes() (unknown []*Node) {
+	for name, kube := range p.kube.Nodes {
+		if n := p.byName[name]; !kube.Placeholder && (n == nil || n.nameTaken && n.CloudID != "") {
+			unknown = append(unknown, kube)
+		}
+	}
+	slices.SortFunc(unknown, func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
+	return unknown
+}
+
+func (p *Pass) adoptServer(server *Server) {
+	n := p.byName[server.nodeName()]
+	switch {
+	case n == nil:
+		set := p.setNamed(cmp.Or(server.Labels[label.NodeSet], "unknown"))
+		generation, _ := strconv.Atoi(server.Labels[label.Generation]) // none means 0
+		set.Generation = max(set.Generation, generation)
+		n = p.adopt(set, server.nodeName(), server.ID, "its server carries our label")
+	case n.server != nil:
+		n = p.enter(n.set, &NodeStatus{Name: server.twinName()}, Delete, "it is a second server for "+n.Name)
+	case n.in(Deleted):
+		n.become(Delete, "a server of its name has turned up", p.now)
+	case n.in(Create):
+		n.become(Creating, "an earlier order had gone through", p.now)
+	}
+	n.Released = false
+	p.learn(n, *server)
+}
+
+func (p *Pass) adoptNode(set *nodeSet, kube *Node) {
+	n := p.adopt(set, kube.Name, kube.cloudID(), "its Node carries our finalizer")
+	n.Roles = Roles{APIServer: kube.Labels[label.ControlPlane] == "true", Etcd: kube.Labels[label.EtcdRole] == "true"}
+	generation, _ := strconv.Atoi(numberIn(kube.Name)) // none means 0
+	set.Generation = max(set.Generation, generation)
+}
+
+// adopt enters a node in the phase that its Node tells of. Without a Node it starts
+// at the beginning, since every step on the way in can be repeated.
+func (p *Pass) adopt(set *nodeSet, name, cloudID, evidence string) *node {
+	phase := Creating
+	if kube := p.kube.Nodes[name]; kube != nil && !kube.Placeholder {
+		switch {
+		case Phase(kube.Annotations[label.Phase]).rank() >= Delete.rank():
+			phase = Delete
+		case kube.Finalized:
+			phase = Active
+		default:
+			phase = Joining
+		}
+	}
+	if server := p.memory.servers[cloudID]; server != nil && server.State == ServerDeleting {
+		phase = Delete
+	}
+	n := p.enter(set, &NodeStatus{Name: name, CloudID: cloudID}, phase, "adopted: "+evidence)
+	if set.autoscaled() {
+		set.Target = max(set.Target, set.nodes.count((*node).staying))
+	}
+	return n
+}
+
+// takeDetails copies into the status what the server and the Node say. What they leave out stays.
+func (n *node) takeDetails() {
+	if s := n.server; s != nil {
+		n.ServerType = cmp.Or(s.ServerType, n.ServerType)
+		n.Location = cmp.Or(s.Location, n.Location)
+		n.PublicIP = cmp.Or(s.PublicIP, n.PublicIP)
+		n.ClusterIP = cmp.Or(s.PrivateIP, n.ClusterIP)
+		n.BaseImage = cmp.Or(s.Labels[label.BaseImage], n.BaseImage)
+		n.BootHash = cmp.Or(s.Labels[label.BootHash], n.BootHash)
+		n.Roles = Roles{APIServer: s.Labels[label.APIServer] == "true", Etcd: s.Labels[label.Etcd] == "true"}
+		if n.kube == nil || n.Version == "" {
+			n.Version = cmp.Or(strings.ReplaceAll(s.Labels[label.Version], "_", "+"), n.Version)
+		}
+		if !s.Created.IsZero() && s.Created.Unix() != n.Created.Unix() {
+			n.Created = stamp(s.Created)
+		}
+	}
+	// Someone may have upgraded k3s in place.
+	if n.kube != nil && n.kube.Version != n.Version {
+		if _, ok := parseRelease(n.kube.Version); ok {
+			n.Version = n.kube.Version
+		}
+	}
+}
+
+// labelsFor returns the labels of something that we buy.
+func (id Identity) labelsFor(more map[string]string) map[string]string {
+	labels := map[string]string{label.ClusterID: id.ID, label.Cluster: id.Name}
+	maps.Copy(labels, more)
+	return labels
+}

@@ -1,0 +1,124 @@
+package model
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lotse-k8s/lotse/label"
+)
+
+const (
+	sshPort        = "22"
+	apiPort        = "6443"
+	wireGuardPorts = "51820-51821"
+	// rescueLasts is the time that an operator has to put a new address into the spec.
+	rescueLasts = 24 * time.Hour
+)
+
+// RescueFirewall returns a firewall that lets an operator reach SSH and the API for a day, whatever the spec says.
+func RescueFirewall(identity Identity, sources []string, now time.Time) Firewall {
+	firewall := Firewall{
+		Resource: identity.resource(identity.Name+"-"+purposeRescue, purposeRescue),
+		Selector: label.OfCluster(identity.ID),
+		Rules:    []FirewallRule{{"SSH", "tcp", sshPort, sources}, {"Kubernetes API", "tcp", apiPort, sources}},
+	}
+	firewall.Labels[label.Expires] = strconv.FormatInt(now.Add(rescueLasts).Unix(), 10)
+	return firewall
+}
+
+// firewalls returns those that the spec asks for. They pick their servers by label, and no rule grows with the workers.
+func (p *Pass) firewalls() []Firewall {
+	id, access := p.memory.identity, p.spec.Access
+	rules := []FirewallRule{{"ping and path MTU", "icmp", "", everywhere()}, {"SSH", "tcp", sshPort, access.SSHFrom}}
+	if !slices.Contains(access.SSHFrom, "0.0.0.0/0") {
+		rules = append(rules, FirewallRule{"SSH from the agent", "tcp", sshPort, p.agentAddresses()})
+	}
+	if p.spec.Network.Mode == NetworkMesh {
+		rules = append(rules, FirewallRule{"WireGuard", "udp", wireGuardPorts, everywhere()})
+	}
+	firewall := func(purpose, selector string, rules ...FirewallRule) Firewall {
+		rules = slices.DeleteFunc(rules, func(r FirewallRule) bool { return len(r.Sources) == 0 })
+		return Firewall{Resource: id.resource(id.Name+"-"+purpose, purpose), Selector: selector, Rules: rules}
+	}
+	return []Firewall{
+		firewall(purposeNodes, label.OfCluster(id.ID), rules...),
+		firewall(purposeAPI, label.APIServersOf(id.ID), FirewallRule{"Kubernetes API", "tcp", apiPort, access.APIFrom}),
+	}
+}
+
+func (p *Pass) agentAddresses() (ranges []string) {
+	for _, n := range p.nodes {
+		if n.APIServer && n.exists() && n.PublicIP != "" && !n.gone && !n.Released {
+			ranges = append(ranges, n.PublicIP+"/32")
+		}
+	}
+	return ranges
+}
+
+func (p *Pass) ensureFirewalls(ctx context.Context, act Actions) error {
+	resources := p.memory.resources.value
+	for _, wanted := range p.firewalls() {
+		i := slices.IndexFunc(resources.Firewalls, func(f Firewall) bool { return p.serves(f.Resource, wanted.Labels[label.Purpose]) })
+		if i >= 0 {
+			if resources.Firewalls[i].effect() == wanted.effect() {
+				continue
+			}
+			wanted.Resource = resources.Firewalls[i].Resource
+		}
+		made, err := act.PutFirewall(ctx, wanted)
+		if err != nil {
+			return fmt.Errorf("%s: %w", wanted.Name, err)
+		}
+		if wanted.ID = made.ID; i >= 0 {
+			resources.Firewalls[i] = wanted
+		} else {
+			resources.Firewalls = append(resources.Firewalls, wanted)
+		}
+	}
+	return nil
+}
+
+// effect is the same for two firewalls that let the same traffic in.
+func (f Firewall) effect() string {
+	var allowed []string
+	for _, rule := range f.Rules {
+		for _, source := range rule.Sources {
+			allowed = append(allowed, rule.Protocol+" "+rule.Port+" "+strings.ToLower(source))
+		}
+	}
+	slices.Sort(allowed)
+	return f.Selector + "\n" + strings.Join(slices.Compact(allowed), "\n")
+}
+
+func (p *Pass) removeExpiredRescue(ctx context.Context, act Actions) error {
+	resources := p.memory.resources.value
+	for i, firewall := range resources.Firewalls {
+		expires, err := strconv.ParseInt(firewall.Labels[label.Expires], 10, 64)
+		if err != nil || !p.serves(firewall.Resource, purposeRescue) || p.now.Unix() < expires {
+			continue
+		}
+		if p.memory.resources.olderThan(freshFor, p.now) {
+			p.memory.resources.expire() // The operator may have renewed it.
+			return nil
+		}
+		if err := act.DeleteResource(ctx, KindFirewall, firewall.ID); err != nil {
+			return err
+		}
+		resources.Firewalls = slices.Delete(resources.Firewalls, i, i+1)
+		break
+	}
+	return nil
+}
+
+// lacksFirewall is a hint, from the list of servers, that one of ours has been deleted.
+func (n *node) lacksFirewall() bool {
+	wanted := 1
+	if n.APIServer {
+		wanted++
+	}
+	return n.inService() && n.server != nil && n.set.spec != nil && n.set.spec.Driver == nil && n.server.Firewalls < wanted
+}

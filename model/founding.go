@@ -1,0 +1,191 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/lotse-k8s/lotse/label"
+)
+
+// Founding says which first server a runner may start. The agent starts none.
+type Founding int
+
+// The ways to found a cluster.
+const (
+	// FoundNew orders all of a new cluster's servers and hands over to the first.
+	// The others wait for its agent, which adopts them by label.
+	FoundNew Founding = iota + 1
+	// FoundAgain powers the old control plane off and starts one server from a snapshot.
+	FoundAgain
+)
+
+func (p *Pass) founding() bool { return p.memory.runner.Founding != 0 }
+
+// Founder returns the node that starts the cluster, or nil. It has had its hand-over once it is [Joining].
+func (p *Pass) Founder() *NodeStatus {
+	if n := p.findFounder(); n != nil {
+		return n.NodeStatus
+	}
+	return nil
+}
+
+func (p *Pass) findFounder() *node {
+	candidates := p.nodes.where((*node).staying, (*node).isAPIServer, (*node).isEtcd)
+	if network := p.network(); network != nil {
+		if n := candidates.first(func(n *node) bool { return n.Name == network.Labels[label.Founder] }); n != nil {
+			return n
+		}
+	}
+	return candidates.first()
+}
+
+func (p *Pass) planFounding() {
+	for _, n := range p.nodes.where((*node).booting) {
+		if n.gone || n.disowned {
+			p.failJoin(n, "its server vanished while it booted")
+		}
+	}
+	p.markOutdated()
+	if p.memory.runner.Founding == FoundNew {
+		p.grow()
+	} else {
+		p.addRestorer()
+	}
+	p.founder = p.findFounder()
+	for _, n := range p.nodes.where((*node).booting, otherThan(p.founder)) {
+		// The founder is ordered first, so that it gets the last server that the quota allows.
+		if !n.in(Create) || p.founder == nil || p.founder.in(Create) {
+			n.blocked = "the first server"
+		}
+	}
+	for _, n := range p.nodes.where(func(n *node) bool { return n.in(Delete) }) {
+		n.blocked = p.dependent(n)
+	}
+}
+
+// addRestorer names the founder by the time, since the snapshot may know of any number.
+func (p *Pass) addRestorer() {
+	const names = 36 * 36 * 36 * 36
+	p.countFailures()
+	i := slices.IndexFunc(p.sets, func(s *nodeSet) bool {
+		return s.Target > 0 && len(s.offers) > 0 && s.spec.Roles() == Roles{APIServer: true, Etcd: true}
+	})
+	if i < 0 || p.findFounder() != nil || !p.versions.next.known() {
+		return
+	}
+	set := p.sets[i]
+	stem := p.nextName(set)
+	name := stem[:len(stem)-len(numberIn(stem))] + "r" + strconv.FormatInt(p.now.Unix()%names, 36)
+	if missing, _ := p.backOff(set, 1, 0); missing > 0 && p.byName[name] == nil {
+		p.newNode(set, name, nil, false).Phases[0].Reason = "it restores the cluster"
+	}
+}
+
+// oldControlPlane returns the servers that must be off before a restored cluster starts.
+func (p *Pass) oldControlPlane() (running []*Server) {
+	for _, id := range slices.Sorted(maps.Keys(p.memory.servers)) {
+		s := p.memory.servers[id]
+		if (s.Labels[label.APIServer] == "true" || s.Labels[label.Etcd] == "true") && s.State != ServerOff && p.byName[s.nodeName()] == nil {
+			running = append(running, s)
+		}
+	}
+	return running
+}
+
+// fenceOldControlPlane runs only for a restore, before its founder is ordered.
+func (p *Pass) fenceOldControlPlane(ctx context.Context, act Actions) error {
+	if p.memory.runner.Founding != FoundAgain {
+		return nil
+	}
+	running := p.oldControlPlane()
+	for _, server := range running {
+		if err := act.SetPower(ctx, server.ID, PowerOff); err != nil && !isAny(err, ErrBusy, ErrNotFound) {
+			return fmt.Errorf("power %s off: %w", server.Name, err)
+		}
+	}
+	if len(running) > 0 {
+		p.memory.listAgain = true
+		return fmt.Errorf("%w: %s is being powered off", ErrPending, running[0].Name)
+	}
+	return nil
+}
+
+// claimFounding records on the network which server starts etcd, before that server
+// is told to. No second one can then be told while the first exists.
+func (p *Pass) claimFounding(ctx context.Context, act Actions, n *node) error {
+	if p.network().Labels[label.Founder] == n.Name {
+		return nil
+	}
+	network, err := p.freshNetwork(ctx, act)
+	if err != nil {
+		return err
+	}
+	labels := edited(network.Labels, map[string]string{label.Founder: n.Name}, nil)
+	if p.memory.runner.Founding == FoundAgain {
+		labels[label.Hold], labels[label.Restored] = "true", strconv.FormatInt(n.Created.Unix(), 10)
+	} else if err := p.checkUnfounded(ctx, act, network, n); err != nil {
+		return err
+	}
+	if err := act.SetNetworkLabels(ctx, network.ID, labels); err != nil {
+		return fmt.Errorf("record the first server: %w", err)
+	}
+	p.site.claimed = labels
+	return nil
+}
+
+func (p *Pass) checkUnfounded(ctx context.Context, act Actions, network *Network, n *node) error {
+	rival := network.Labels[label.Founder]
+	if network.Labels[label.Founded] != "" {
+		return fmt.Errorf("%w: the cluster has been founded already, by %s", ErrRefused, rival)
+	}
+	if rival == "" || rival == n.Name {
+		return nil
+	}
+	server, err := act.FindServer(ctx, rival)
+	switch {
+	case errors.Is(err, ErrNotFound) || err == nil && !p.owns(server.Labels):
+		return nil
+	case err != nil:
+		return err
+	}
+	return fmt.Errorf("%w: %s was to start the cluster, and still exists", ErrBusy, rival)
+}
+
+func (p *Pass) freshNetwork(ctx context.Context, act Actions) (*Network, error) {
+	resources, err := act.ReadResources(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if network := p.networkIn(resources); network != nil {
+		return network, nil
+	}
+	return nil, fmt.Errorf("%w: the network is not listed yet", ErrBusy)
+}
+
+// Abandon deletes the servers of a founding that has failed, so that none stays on
+// the bill. It leaves a first server that has had its hand-over, which may yet come
+// up, and it leaves everything once an agent has taken charge.
+func (p *Pass) Abandon(ctx context.Context, act Actions) error {
+	resources, err := act.ReadResources(ctx)
+	if err != nil {
+		return err
+	}
+	if network := p.networkIn(resources); !p.founding() || p.memory.runner.Founding == FoundNew && network != nil && network.Labels[label.Founded] != "" {
+		return nil
+	}
+	var errs []error
+	for _, n := range p.nodes.where((*node).exists, func(n *node) bool { return !n.in(Joining) && !n.Released }) {
+		server, err := act.FindServer(ctx, n.Name)
+		if err == nil && p.owns(server.Labels) {
+			err = act.DeleteServer(ctx, server.ID)
+		}
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			errs = append(errs, fmt.Errorf("delete %s: %w", n.Name, err))
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,156 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lotse-k8s/lotse/label"
+)
+
+// How often an idle cluster reads Hetzner. Together they stay under 60 requests an hour.
+const (
+	listEvery      = 3 * time.Minute
+	resourcesEvery = 10 * time.Minute
+	catalogEvery   = 6 * time.Hour
+)
+
+// Observe begins a pass by reading the world, as far as that is due. It changes
+// nothing outside, and never fails: what it cannot read, the pass does not act on.
+// The pass works on the cluster's status in place.
+func (m *Memory) Observe(ctx context.Context, act Actions, cluster *Cluster, now time.Time) *Pass {
+	p := m.newPass(cluster, act.ReadKube(), now)
+	p.noticeEdits()
+	p.readCloud(ctx, act)
+	p.discover()
+	p.readReleases(ctx, act)
+	p.readMembers(ctx, act)
+	return p
+}
+
+// noticeEdits drops the delays that an operator may just have removed the cause of.
+func (p *Pass) noticeEdits() {
+	m := p.memory
+	refresh := p.cluster.Annotations[label.Refresh]
+	if refresh != m.refresh {
+		m.listAgain = true
+		m.resources.expire()
+		m.catalog.expire()
+		m.channels.expire()
+		m.release.expire()
+	}
+	if refresh != m.refresh || p.cluster.Generation != m.generation {
+		clear(m.gates)
+	}
+	m.refresh, m.generation = refresh, p.cluster.Generation
+}
+
+func (p *Pass) readCloud(ctx context.Context, act Actions) {
+	m := p.memory
+	if m.cloud.holds(p.now) {
+		p.blind = true
+		return
+	}
+	for _, read := range []func(context.Context, Actions) error{p.readCatalog, p.readResources, p.readServers} {
+		if err := read(ctx, act); err != nil {
+			p.distrustCloud(err)
+			p.blind = true
+			return
+		}
+	}
+	m.cloud.err = nil
+}
+
+func (p *Pass) readCatalog(ctx context.Context, act Actions) error {
+	m, images := p.memory, p.spec.images()
+	if key := strings.Join(images, ","); key != m.images || m.catalog.olderThan(catalogEvery, p.now) {
+		catalog, err := act.ReadCatalog(ctx, images)
+		if err != nil {
+			return fmt.Errorf("read what Hetzner sells: %w", err)
+		}
+		m.catalog, m.images = reading[*Catalog]{value: catalog, time: p.now}, key
+	}
+	return nil
+}
+
+// images returns the base images that the spec names.
+func (s *ClusterSpec) images() []string {
+	var images []string
+	for _, set := range s.NodeSets {
+		images = append(images, cmp.Or(set.BaseImage, s.Versions.BaseImage))
+	}
+	slices.Sort(images)
+	return slices.Compact(images)
+}
+
+func (p *Pass) readResources(ctx context.Context, act Actions) error {
+	if !p.memory.resources.olderThan(p.resourcesLast(), p.now) {
+		return nil
+	}
+	resources, err := act.ReadResources(ctx)
+	if err != nil {
+		return fmt.Errorf("read the network and firewalls: %w", err)
+	}
+	p.memory.resources = reading[*Resources]{value: resources, time: p.now}
+	return nil
+}
+
+// resourcesLast says how long a reading of the resources is good for.
+func (p *Pass) resourcesLast() time.Duration {
+	switch balancer := p.balancer(); {
+	case balancer != nil && balancer.PublicIP == "":
+		return time.Second
+	case p.network() == nil || p.network().Labels[label.Hold] != "":
+		return 30 * time.Second
+	case p.nodes.has((*node).lacksFirewall):
+		return listEvery
+	}
+	return resourcesEvery
+}
+
+func (p *Pass) readReleases(ctx context.Context, act Actions) {
+	m := p.memory
+	every := time.Hour
+	if m.channels.err != nil || m.release.err != nil {
+		every = time.Minute
+	}
+	if m.channels.olderThan(every, p.now) {
+		channels, err := act.ReadChannels(ctx)
+		if m.channels.time, m.channels.err = p.now, err; err == nil {
+			m.channels.value = channels
+		}
+	}
+	wanted := p.spec.Versions.Kubernetes
+	if _, pinned := parseRelease(wanted); !pinned || p.nodes.has(func(n *node) bool { return n.inService() && n.Version == wanted }) {
+		m.release = reading[string]{value: wanted}
+	} else if m.release.value != wanted || m.release.err != nil && m.release.olderThan(every, p.now) {
+		m.release = reading[string]{value: wanted, time: p.now, err: act.CheckRelease(ctx, wanted)}
+	}
+}
+
+// readMembers asks etcd in every pass while the control plane is changing or unwell.
+func (p *Pass) readMembers(ctx context.Context, act Actions) {
+	const (
+		pollEvery = 5 * time.Minute
+		mostTries = 2
+	)
+	if p.founding() || p.controlPlaneAtRest() && p.now.Sub(p.memory.polled) < pollEvery {
+		return
+	}
+	witnesses := p.nodes.where((*node).exists, p.votes)
+	slices.SortStableFunc(witnesses, func(a, b *node) int {
+		return cmp.Or(trueFirst(a.staying(), b.staying()), trueFirst(p.isSelf(a), p.isSelf(b)))
+	})
+	p.membersErr = errors.New("no etcd server is Ready")
+	for _, n := range witnesses[:min(mostTries, len(witnesses))] {
+		if p.members, p.membersErr = act.EtcdMembers(ctx, n.host()); p.membersErr == nil {
+			p.memory.polled = p.now
+			return
+		}
+	}
+	p.members = nil
+}

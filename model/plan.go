@@ -1,0 +1,110 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/lotse-k8s/lotse/label"
+)
+
+// Plan decides which nodes to add, replace and remove, and writes that into the
+// status. The status must be saved before any of it is acted on.
+func (p *Pass) Plan() {
+	p.status.ObservedGeneration = p.cluster.Generation
+	p.frozen = !p.mayChange()
+	for _, decide := range []func(){p.setTargets, p.planVersions, p.findOffers} {
+		decide()
+	}
+	switch {
+	case p.frozen || p.blind:
+		p.restartClocks()
+	case p.founding():
+		p.planFounding()
+	default:
+		p.planChanges()
+	}
+}
+
+// planChanges lists the decisions by priority: each one sees what those before it have settled.
+func (p *Pass) planChanges() {
+	for _, decide := range []func(){
+		p.adoptMembers,
+		p.repair,
+		p.markOutdated,
+		p.shrink,
+		p.retire,
+		p.grow,
+		p.renewCertificates,
+		p.giveEtcdTurn,
+		p.directJoiners,
+		p.holdLeavers,
+	} {
+		decide()
+	}
+}
+
+// mayChange reports whether anything may be changed at all, and says why not.
+func (p *Pass) mayChange() bool {
+	if err := p.checkSpec(); err != nil {
+		p.report(reasonInvalidSpec, "%v", err)
+		return false
+	}
+	network := p.network()
+	switch {
+	case network != nil && network.Labels[label.Deleting] != "":
+		p.report(reasonBeingDeleted, "the cluster is being deleted: run `lotse delete` again to finish that")
+		return false
+	case p.founding():
+		return p.memory.runner.Founding == FoundAgain || network == nil || network.Labels[label.Founded] == ""
+	case network != nil && network.Labels[label.Hold] != "":
+		p.report(reasonRestored, "the cluster was restored and changes nothing until a person has seen the plan: run `lotse resume`")
+		return false
+	case p.spec.Paused:
+		p.report(reasonPaused, "spec.paused is true: nothing is changed or repaired")
+		return false
+	}
+	return true
+}
+
+func (p *Pass) checkSpec() error {
+	founded := ClusterSpec{Network: p.memory.identity.Network}
+	founded.Network.setDefaults()
+	switch was := founded.Network; {
+	case p.cluster.Name != p.memory.identity.Name:
+		return fmt.Errorf("this cluster is called %s: apply the Cluster under that name", p.memory.identity.Name)
+	case p.spec.Network != was:
+		return fmt.Errorf("spec.network is fixed at creation: put back mode %s, ipRange %s, podRange %s and serviceRange %s",
+			was.Mode, was.IPRange, was.PodRange, was.ServiceRange)
+	}
+	return (&Cluster{ObjectMeta: p.cluster.ObjectMeta, Spec: *p.spec}).Validate()
+}
+
+// setTargets keeps each set's target within its bounds. Between them, the autoscaler moves it.
+func (p *Pass) setTargets() {
+	for _, set := range p.sets {
+		set.WaitingFor = ""
+		if set.spec == nil {
+			set.Target = 0
+			continue
+		}
+		if set.isNew && set.autoscaled() {
+			set.Target = cmp.Or(set.Target, p.renamedCapacity(set))
+		}
+		fewest, most := set.spec.bounds()
+		set.Target = max(fewest, min(set.Target, most))
+	}
+}
+
+// renamedCapacity is what a new autoscaled set starts at: the size of a like set that has left the spec.
+func (p *Pass) renamedCapacity(set *nodeSet) int {
+	return p.nodes.count((*node).inService, (*node).isWorker, func(n *node) bool {
+		return n.set.spec == nil && set.spec.takesType(n.ServerType)
+	})
+}
+
+// restartClocks keeps time in which we could not act from counting against a node.
+func (p *Pass) restartClocks() {
+	for _, n := range p.nodes {
+		n.notes.unwell, n.notes.joining = p.now, p.now
+	}
+}

@@ -1,0 +1,93 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+)
+
+// retire removes each outdated node once its set can do without it.
+func (p *Pass) retire() {
+	for _, set := range p.sets {
+		outdated := set.nodes.where((*node).outdated)
+		if len(outdated) == 0 {
+			continue
+		}
+		heirs := set.heirs()
+		relieved := func(n *node) bool { return heirs[n.Name] != nil && heirs[n.Name].available() }
+		slices.SortStableFunc(outdated, func(a, b *node) int {
+			return cmp.Or(trueFirst(a.unhealthy(), b.unhealthy()), trueFirst(relieved(a), relieved(b)), trueFirst(a.urgent != "", b.urgent != ""))
+		})
+		available, open := set.nodes.count((*node).available), p.spec.Rollout.Window.open(p.now)
+		for _, n := range outdated {
+			after := available
+			if n.healthy() {
+				after--
+			}
+			if after >= p.fewestAvailable(n, open) && p.remove(n, n.Current().Reason) {
+				available = after
+			}
+		}
+	}
+}
+
+// fewestAvailable is how many healthy nodes the set must still have once n has gone.
+func (p *Pass) fewestAvailable(n *node, windowOpen bool) int {
+	set := n.set
+	switch {
+	case n.ControlPlane():
+		return set.Target
+	case n.kube != nil && n.kube.Deleted:
+		return 0 // The operator did not ask for new before old.
+	case set.braked || set.Failures != nil || len(set.offers) == 0 || !windowOpen && n.urgent == "":
+		return set.Target
+	}
+	return set.Target - shareOf(p.spec.Rollout.MaxUnavailable, set.Target, false)
+}
+
+// heirs returns the staying nodes by the name of the node that each replaces.
+func (s *nodeSet) heirs() map[string]*node {
+	heirs := map[string]*node{}
+	for _, n := range s.nodes {
+		if n.Replaces != "" && n.staying() {
+			heirs[n.Replaces] = n
+		}
+	}
+	return heirs
+}
+
+// replaceable returns the outdated nodes for which a new server may be ordered now.
+func (p *Pass) replaceable(set *nodeSet) nodes {
+	outdated := set.nodes.where((*node).outdated)
+	if len(outdated) == 0 || set.braked {
+		return nil
+	}
+	open := p.spec.Rollout.Window.open(p.now)
+	due := outdated.where(func(n *node) bool {
+		if hold := p.hold(n); hold != "" {
+			p.stays(n, hold)
+			return n.unhealthy()
+		}
+		return open || n.urgent != ""
+	})
+	if len(due) == 0 && set.WaitingFor == "" {
+		set.postponed = true
+		set.waitFor("the rollout window (%s) to replace %s", p.spec.Rollout.Window, outdated)
+	}
+	slices.SortStableFunc(due, func(a, b *node) int {
+		return cmp.Or(trueFirst(a.urgent != "", b.urgent != ""), trueFirst(!p.isSelf(a), !p.isSelf(b)))
+	})
+	return due
+}
+
+// room returns how many more servers the set may have now. A node that a rollout
+// has retired takes up room until its server is deleted.
+func (p *Pass) room(set *nodeSet) int {
+	surge := 1
+	if !set.isControlPlane() {
+		surge = shareOf(p.spec.Rollout.MaxSurge, set.Target, true)
+	}
+	return set.Target + surge - set.nodes.count(func(n *node) bool {
+		deletedByHand := n.kube != nil && n.kube.Deleted
+		return n.staying() || n.going() && n.passedThrough(Replace) && !n.Released && !n.Dead && !deletedByHand
+	})
+}
