@@ -38,8 +38,8 @@ func (k *Kube) Watch(ctx context.Context, wake func()) error {
 	c := &caches{}
 	c.nodes = follow(ctx, every(k.core.RESTClient(), "nodes"), model.NodeFrom, func(*model.Node) { wake() })
 	c.pods = follow(ctx, every(k.core.RESTClient(), "pods"), model.PodFrom, func(pod *model.Pod) {
-		// Pods come and go all the time. Only one that seeks a node, or holds up a drain, is urgent.
-		if node := c.nodes.get(pod.Node); pod.Node == "" || node != nil && node.Cordoned {
+		// Pods come and go all the time. Only one that fits no node, or holds up a drain, is urgent.
+		if node := c.nodes.get(pod.Node); pod.Unschedulable || node != nil && node.Cordoned {
 			wake()
 		}
 	})

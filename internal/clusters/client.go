@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
@@ -33,6 +34,8 @@ var contended = wait.Backoff{Steps: 20, Duration: 20 * time.Millisecond, Jitter:
 // a missing Cluster and a missing CRD are both "not found".
 type Client struct {
 	api dynamic.ResourceInterface
+	// heads gives metadata alone, which stays small however many nodes there are.
+	heads metadata.ResourceInterface
 }
 
 // New makes a client, and sends no request.
@@ -41,7 +44,11 @@ func New(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api: client.Resource(Resource)}, nil
+	heads, err := metadata.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{api: client.Resource(Resource), heads: heads.Resource(Resource)}, nil
 }
 
 // Get asks the API server itself, so the answer is never older than an earlier write.
@@ -51,6 +58,15 @@ func (c *Client) Get(ctx context.Context, name string) (*model.Cluster, error) {
 		return nil, err
 	}
 	return decode(object)
+}
+
+// Version returns a Cluster's resourceVersion. It is as fresh as [Client.Get], and far cheaper.
+func (c *Client) Version(ctx context.Context, name string) (string, error) {
+	head, err := c.heads.Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return "", err
+	}
+	return head.ResourceVersion, nil
 }
 
 // List returns every Cluster. Unless someone has added another, that is the cluster's own.

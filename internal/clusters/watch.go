@@ -21,26 +21,41 @@ import (
 // An informer would do too, but it keeps a second, unstructured copy of a status that
 // can be a megabyte, and after an outage it stays away for up to a minute.
 func (c *Client) Watch(ctx context.Context, name string, changed func(*model.Cluster)) {
+	keepWatching(ctx, c.api.Watch, name, func(object *unstructured.Unstructured, deleted bool) {
+		if deleted {
+			changed(nil)
+		} else if cluster, err := decode(object); err == nil {
+			changed(cluster)
+		}
+	})
+}
+
+// WatchVersions is [Client.Watch] for a caller that needs only to know which Cluster has changed.
+func (c *Client) WatchVersions(ctx context.Context, changed func(name, version string)) {
+	keepWatching(ctx, c.heads.Watch, "", func(head *metav1.PartialObjectMetadata, _ bool) {
+		changed(head.Name, head.ResourceVersion)
+	})
+}
+
+type watchFunc func(context.Context, metav1.ListOptions) (watch.Interface, error)
+
+func keepWatching[O any](ctx context.Context, start watchFunc, name string, changed func(object O, deleted bool)) {
 	options := metav1.ListOptions{TimeoutSeconds: new(int64(600))}
 	if name != "" {
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()
 	}
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		watcher, err := c.api.Watch(ctx, options)
+		watcher, err := start(ctx, options)
 		if err != nil {
 			return
 		}
 		defer watcher.Stop()
 		for event := range watcher.ResultChan() {
-			object, isCluster := event.Object.(*unstructured.Unstructured)
+			object, isCluster := event.Object.(O)
 			if !isCluster || event.Type == watch.Error {
 				return
 			}
-			if event.Type == watch.Deleted {
-				changed(nil)
-			} else if cluster, err := decode(object); err == nil {
-				changed(cluster)
-			}
+			changed(object, event.Type == watch.Deleted)
 		}
 	}, time.Second)
 }
