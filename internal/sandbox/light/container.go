@@ -1,0 +1,189 @@
+package light
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lotse-k8s/lotse/internal/sandbox/control"
+)
+
+const (
+	lotsePath    = "/lotse"
+	longestPause = 10 * time.Second // between the starts of a crashing container
+)
+
+// runsLotse tells whether a pod's first container is one that really runs.
+func runsLotse(pod *corev1.Pod) bool {
+	command := pod.Spec.Containers[0].Command
+	return len(command) > 0 && command[0] == lotsePath
+}
+
+// containers are a host's real processes. They outlive a restart of k3s, but not a power cut.
+type containers struct {
+	mu    sync.Mutex
+	byPod map[types.UID]*container
+}
+
+type container struct {
+	host    *host
+	cluster *cluster
+	pod     *corev1.Pod
+	hostIP  string
+	stop    context.CancelFunc // asks the process to end
+	ended   chan struct{}
+
+	mu    sync.Mutex
+	state podState
+}
+
+// ensure starts a pod's container if it is new.
+func (all *containers) ensure(k *kubelet, pod *corev1.Pod) podState {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	c, exists := all.byPod[pod.UID]
+	if !exists {
+		h := k.node.host
+		ctx, stop := context.WithCancel(h.ctx)
+		c = &container{host: h, cluster: k.cluster, pod: pod, hostIP: k.node.ip, stop: stop, ended: make(chan struct{})}
+		c.state.waiting = "ContainerCreating"
+		for _, before := range pod.Status.ContainerStatuses {
+			c.state.restarts = before.RestartCount + 1
+		}
+		if all.byPod == nil {
+			all.byPod = map[types.UID]*container{}
+		}
+		all.byPod[pod.UID] = c
+		go c.keepRunning(ctx)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.state
+}
+
+// terminate asks a pod's container to end, and tells whether it has.
+func (all *containers) terminate(pod *corev1.Pod) bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	c, exists := all.byPod[pod.UID]
+	return !exists || c.terminate()
+}
+
+func (c *container) terminate() (ended bool) {
+	c.stop()
+	select {
+	case <-c.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// stopOrphans ends the containers whose pods are gone.
+func (all *containers) stopOrphans(cluster *cluster) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for uid, c := range all.byPod {
+		if pod, exists := cluster.pods.Get(control.Key(c.pod)); (!exists || pod.UID != uid) && c.terminate() {
+			delete(all.byPod, uid)
+		}
+	}
+}
+
+// wait is for after a power cut. A container that is started later runs no process.
+func (all *containers) wait() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, c := range all.byPod {
+		<-c.ended
+	}
+}
+
+func (c *container) update(change func(*podState)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	before := c.state
+	if change(&c.state); c.state != before {
+		c.cluster.podQueue.Add(control.Key(c.pod))
+	}
+}
+
+// startError keeps a container from starting, for a reason as kubelet names it.
+type startError struct {
+	reason string
+	error
+}
+
+func (c *container) keepRunning(ctx context.Context) {
+	defer c.cluster.podQueue.Add(control.Key(c.pod))
+	defer close(c.ended)
+	for pause := retryDelay; ctx.Err() == nil; control.Sleep(ctx, pause) {
+		err := c.runOnce(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		c.update(func(s *podState) {
+			s.ready, s.message = false, err.Error()
+			if failure, ok := errors.AsType[startError](err); ok {
+				s.waiting = failure.reason
+			} else {
+				s.waiting, s.restarts = "CrashLoopBackOff", s.restarts+1
+				pause = min(time.Duration(s.restarts)*retryDelay, longestPause)
+			}
+		})
+	}
+}
+
+func (c *container) runOnce(ctx context.Context) error {
+	spec := &c.pod.Spec.Containers[0]
+	program, err := c.host.program(spec.Image)
+	if err != nil {
+		return startError{map[bool]string{true: "ErrImageNeverPull", false: "ImagePullBackOff"}[spec.ImagePullPolicy == corev1.PullNever], err}
+	}
+	ctx, kill := context.WithCancel(ctx)
+	defer kill()
+	setting, err := c.prepare(ctx)
+	if err != nil {
+		return startError{"CreateContainerConfigError", err}
+	}
+	command := exec.CommandContext(ctx, program, setting.expandAll(slices.Concat(spec.Command[1:], spec.Args))...)
+	command.Env, command.Dir = setting.environ(), c.host.disk.path(c.dir())
+	c.stopGracefully(command)
+
+	c.update(func(s *podState) { s.waiting, s.message, s.ready = "", "", spec.ReadinessProbe == nil })
+	go c.probe(ctx, spec.ReadinessProbe, func(passes bool) { c.update(func(s *podState) { s.ready = passes && s.waiting == "" }) })
+	go c.probe(ctx, spec.LivenessProbe, func(passes bool) {
+		if !passes {
+			kill()
+		}
+	})
+	return runLogged(command, c.logPath())
+}
+
+// stopGracefully gives the process its grace period, which a power cut ends.
+func (c *container) stopGracefully(command *exec.Cmd) {
+	command.WaitDelay = time.Duration(max(1, *cmp.Or(c.pod.Spec.TerminationGracePeriodSeconds, new(int64)))) * time.Second
+	command.Cancel = func() error {
+		if c.host.ctx.Err() != nil {
+			return command.Process.Kill()
+		}
+		context.AfterFunc(c.host.ctx, func() { _ = command.Process.Kill() })
+		return command.Process.Signal(syscall.SIGTERM)
+	}
+}
+
+// logPath is not on the server's disk, so that the log outlasts the server.
+func (c *container) logPath() string { return c.host.podLog(c.pod.Name) }
+
+func (h *host) podLog(pod string) string {
+	return filepath.Join(h.backend.env.Dir, "logs", h.machine.Name, pod+".log")
+}

@@ -1,0 +1,150 @@
+package light
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lotse-k8s/lotse/internal/sandbox/control"
+	"github.com/lotse-k8s/lotse/internal/sandbox/k3s"
+	"github.com/lotse-k8s/lotse/internal/sandbox/machine"
+)
+
+const retryDelay = time.Second
+
+// node is one run of k3s on a host.
+type node struct {
+	host          *host
+	config        k3s.Config
+	name, ip      string
+	version       release
+	token         k3s.Token
+	agentPassword string
+
+	// A server sets these before others can see it, and keeps them.
+	cluster *cluster
+	member  k3s.Member // zero without etcd
+}
+
+// runK3s returns why k3s has exited.
+func (h *host) runK3s(ctx context.Context) error {
+	ctx, exit := context.WithCancelCause(ctx)
+	defer exit(nil)
+	defer h.node.Store(nil)
+	n, err := h.configure()
+	if err != nil {
+		return err
+	}
+	if h.machine.Fault == machine.NeverJoins {
+		return n.insist(ctx, func() error { return errors.New("failed to get CA certs: connection timed out") })
+	}
+	if n.config.Role == k3s.Server {
+		err = n.runServer(ctx, exit)
+	} else {
+		err = n.runAgent(ctx)
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func (h *host) configure() (*node, error) {
+	config, err := k3s.ReadConfig(h.disk.fs(), h.role())
+	if err != nil {
+		return nil, err
+	}
+	n := &node{
+		host:   h,
+		config: config,
+		name:   cmp.Or(config.Value("node-name"), h.machine.Name),
+		ip:     cmp.Or(config.Value("node-ip"), h.machine.PublicIP.String()),
+	}
+	if !slices.Contains([]string{h.machine.PublicIP.String(), h.privateIP().String()}, n.ip) {
+		return nil, fmt.Errorf("node IP %s not found in the host's network interfaces", n.ip)
+	}
+	if n.version, err = parseRelease(h.disk.variables(bootEnvFile)["K3S_VERSION"]); err != nil {
+		return nil, err
+	}
+	if n.agentPassword, err = config.Secret(h.disk.fs(), "agent-token"); err != nil {
+		return nil, err
+	}
+	token, err := config.Secret(h.disk.fs(), "token")
+	if err != nil {
+		return nil, err
+	}
+	n.token, err = k3s.ParseToken(token)
+	return n, err
+}
+
+// fatal marks a failure at which k3s exits, where it otherwise keeps trying.
+type fatal struct{ error }
+
+// insist repeats an attempt until it succeeds or fails for good.
+func (n *node) insist(ctx context.Context, attempt func() error) error {
+	for {
+		err := attempt()
+		if _, final := errors.AsType[fatal](err); err == nil || final || ctx.Err() != nil {
+			return err
+		}
+		n.host.complain("error", err)
+		if !control.Sleep(ctx, retryDelay) {
+			return ctx.Err()
+		}
+	}
+}
+
+func (n *node) runAgent(ctx context.Context) error {
+	if err := n.insist(ctx, func() error { return n.findCluster(ctx) }); err != nil {
+		return err
+	}
+	return n.runKubelet(ctx)
+}
+
+func (n *node) runServer(ctx context.Context, exit context.CancelCauseFunc) error {
+	if err := n.enterCluster(ctx); err != nil {
+		return err
+	}
+	n.cluster = n.host.data.cluster
+	if n.config.RunsEtcd() {
+		if n.member = n.cluster.etcd.member(n.host.data.member); n.member.ID == 0 {
+			return n.bury()
+		}
+	}
+	defer n.cluster.runServer(n)()
+	if n.config.RunsEtcd() {
+		n.host.tasks.Go(func() { n.exitOnRemoval(ctx, exit) })
+	}
+	if err := await(ctx, n.hasQuorum); err != nil {
+		return err
+	}
+	stop, err := n.startSupervisor(ctx)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	return n.runKubelet(ctx)
+}
+
+func (n *node) exitOnRemoval(ctx context.Context, exit context.CancelCauseFunc) {
+	for control.Sleep(ctx, pollInterval) {
+		if n.cluster.etcd.member(n.member.ID).ID == 0 && !n.host.cutOff.Load() {
+			exit(n.bury())
+		}
+	}
+}
+
+// bury leaves the tombstone of a removed member, and returns k3s's last words.
+func (n *node) bury() error {
+	return errors.Join(errors.New("this node has been removed from the cluster"), n.host.disk.write(tombstoneFile, ""))
+}
+
+// hasQuorum tells whether a server can read and write the datastore.
+func (n *node) hasQuorum() bool {
+	if n.config.RunsEtcd() {
+		return n.cluster.etcd.serves(n.member.ID)
+	}
+	return !n.host.cutOff.Load() && n.cluster.etcd.servesOthers()
+}
+
+func (n *node) servesAPI() bool { return n.config.RunsAPIServer() && n.hasQuorum() }

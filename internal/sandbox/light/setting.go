@@ -1,0 +1,232 @@
+package light
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/lotse-k8s/lotse/internal/sandbox/control"
+)
+
+const tokenSeconds int64 = 365 * 24 * 60 * 60
+
+// setting is what a container's process starts with. The process sees this machine's
+// files and ports, so the container's own are replaced wherever a value names them.
+type setting struct {
+	variables map[string]string
+	mounts    map[string]string // a path in the container, and the real one
+	ports     map[string]string // ":9790", and the real one
+}
+
+func (c *container) dir() string { return "/var/lib/kubelet/pods/" + string(c.pod.UID) }
+
+// prepare keeps the volumes up to date until ctx ends.
+func (c *container) prepare(ctx context.Context) (*setting, error) {
+	s := &setting{variables: map[string]string{}, mounts: map[string]string{}, ports: map[string]string{}}
+	for _, step := range []func(context.Context, *setting) error{c.mountVolumes, c.openPorts, c.readVariables, c.connect} {
+		if err := step(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (c *container) openPorts(_ context.Context, s *setting) error {
+	for _, port := range c.pod.Spec.Containers[0].Ports {
+		address, err := freeAddress(c.hostIP)
+		if err != nil {
+			return err
+		}
+		_, free, _ := net.SplitHostPort(address)
+		s.ports[fmt.Sprintf(":%d", port.ContainerPort)] = ":" + free
+		c.host.ports.forward(int(port.ContainerPort), address)
+	}
+	return nil
+}
+
+func (c *container) mountVolumes(ctx context.Context, s *setting) error {
+	for _, mount := range c.pod.Spec.Containers[0].VolumeMounts {
+		volume := c.pod.Spec.Volumes[slices.IndexFunc(c.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
+		dir := c.dir() + "/volumes/" + volume.Name
+		s.mounts[mount.MountPath] = c.host.disk.path(dir)
+		if err := os.MkdirAll(c.host.disk.path(dir), 0o700); err != nil {
+			return err
+		}
+		if volume.Secret == nil {
+			continue
+		}
+		if err := c.project(ctx, volume.Secret, dir); err != nil {
+			return err
+		}
+		go func() {
+			for control.Sleep(ctx, retryDelay) {
+				_ = c.project(ctx, volume.Secret, dir) // the old files stay
+			}
+		}()
+	}
+	return nil
+}
+
+func (c *container) project(ctx context.Context, source *corev1.SecretVolumeSource, dir string) error {
+	data, err := c.secret(ctx, source.SecretName, source.Optional)
+	for key, value := range data {
+		name := key
+		if i := slices.IndexFunc(source.Items, func(item corev1.KeyToPath) bool { return item.Key == key }); i >= 0 {
+			name = source.Items[i].Path
+		} else if len(source.Items) > 0 {
+			continue
+		}
+		if file := dir + "/" + name; !c.host.disk.has(file) || c.host.disk.read(file) != value {
+			err = errors.Join(err, c.host.disk.write(file, value))
+		}
+	}
+	return err
+}
+
+func (c *container) secret(ctx context.Context, name string, optional *bool) (map[string]string, error) {
+	secret, err := c.cluster.kube.Core.Secrets(c.pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, unlessOptional(err, optional)
+	}
+	data := map[string]string{}
+	for key, value := range secret.Data {
+		data[key] = string(value)
+	}
+	return data, nil
+}
+
+func (c *container) configMap(ctx context.Context, name string, optional *bool) (map[string]string, error) {
+	configMap, err := c.cluster.kube.Core.ConfigMaps(c.pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, unlessOptional(err, optional)
+	}
+	return configMap.Data, nil
+}
+
+func unlessOptional(err error, optional *bool) error {
+	if apierrors.IsNotFound(err) && optional != nil && *optional {
+		return nil
+	}
+	return err
+}
+
+func (c *container) readVariables(ctx context.Context, s *setting) (err error) {
+	spec := &c.pod.Spec.Containers[0]
+	for _, source := range spec.EnvFrom {
+		var data map[string]string
+		if ref := source.ConfigMapRef; ref != nil {
+			data, err = c.configMap(ctx, ref.Name, ref.Optional)
+		} else {
+			data, err = c.secret(ctx, source.SecretRef.Name, source.SecretRef.Optional)
+		}
+		if err != nil {
+			return err
+		}
+		for key, value := range data {
+			s.variables[source.Prefix+key] = value
+		}
+	}
+	for _, variable := range spec.Env {
+		if variable.ValueFrom == nil {
+			s.variables[variable.Name] = s.expand(variable.Value)
+		} else if s.variables[variable.Name], err = c.valueFrom(ctx, variable.ValueFrom); err != nil {
+			return fmt.Errorf("%s: %w", variable.Name, err)
+		}
+	}
+	return nil
+}
+
+func (c *container) valueFrom(ctx context.Context, source *corev1.EnvVarSource) (string, error) {
+	if ref := source.SecretKeyRef; ref != nil {
+		data, err := c.secret(ctx, ref.Name, ref.Optional)
+		return data[ref.Key], err
+	}
+	if ref := source.ConfigMapKeyRef; ref != nil {
+		data, err := c.configMap(ctx, ref.Name, ref.Optional)
+		return data[ref.Key], err
+	}
+	fields := map[string]string{
+		"metadata.name": c.pod.Name, "metadata.namespace": c.pod.Namespace, "metadata.uid": string(c.pod.UID),
+		"spec.nodeName": c.pod.Spec.NodeName, "status.hostIP": c.hostIP, "status.podIP": c.hostIP,
+	}
+	if ref := source.FieldRef; ref != nil && fields[ref.FieldPath] != "" {
+		return fields[ref.FieldPath], nil
+	}
+	return "", errors.New("light servers do not play this source of a value")
+}
+
+// connect stands for the pod's network. Its service account is in a kubeconfig that names
+// its own server's API, and all other calls pass the sandbox's proxy, and so its firewalls.
+func (c *container) connect(ctx context.Context, s *setting) error {
+	grant, err := c.cluster.kube.Core.ServiceAccounts(c.pod.Namespace).CreateToken(ctx, c.pod.Spec.ServiceAccountName,
+		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+			ExpirationSeconds: new(tokenSeconds),
+			BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: c.pod.Name, UID: c.pod.UID},
+		}}, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	address, serves := c.host.ports.address(supervisorPort)
+	if !serves {
+		return errors.New("light servers run the agent only beside an API server")
+	}
+	kubeconfig, err := c.cluster.plane.bootstrap.KubeconfigWith("https://"+address, api.AuthInfo{Token: grant.Status.Token})
+	if err != nil {
+		return err
+	}
+	file := c.dir() + "/kubeconfig"
+	delete(s.variables, "KUBERNETES_SERVICE_HOST")
+	delete(s.variables, "KUBERNETES_SERVICE_PORT")
+	s.variables["KUBECONFIG"] = c.host.disk.path(file)
+	s.variables["LOTSE_PROXY"] = c.host.backend.env.ProxyURL(c.host.machine.PublicIP)
+	return c.host.disk.write(file, string(kubeconfig))
+}
+
+var reference = regexp.MustCompile(`\$\(\w+\)`)
+
+// expand resolves $(NAME) as Kubernetes does, and then the container's paths and ports.
+func (s *setting) expand(text string) string {
+	text = reference.ReplaceAllStringFunc(text, func(match string) string {
+		if value, defined := s.variables[match[2:len(match)-1]]; defined {
+			return value
+		}
+		return match
+	})
+	for port, free := range s.ports {
+		if host, found := strings.CutSuffix(text, port); found {
+			return host + free
+		}
+	}
+	for _, path := range slices.Backward(slices.Sorted(maps.Keys(s.mounts))) {
+		if flag, rest, found := strings.Cut(text, path); found && (flag == "" || strings.HasSuffix(flag, "=")) {
+			return flag + s.mounts[path] + rest
+		}
+	}
+	return text
+}
+
+func (s *setting) expandAll(args []string) []string {
+	for i, arg := range args {
+		args[i] = s.expand(arg)
+	}
+	return args
+}
+
+func (s *setting) environ() (pairs []string) {
+	for name, value := range s.variables {
+		pairs = append(pairs, name+"="+value)
+	}
+	return pairs
+}

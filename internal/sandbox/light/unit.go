@@ -1,0 +1,98 @@
+package light
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/lotse-k8s/lotse/internal/sandbox/control"
+	"github.com/lotse-k8s/lotse/internal/sandbox/k3s"
+)
+
+const journalLines = 60
+
+// unit is k3s's systemd unit, which starts k3s again whenever it exits.
+type unit struct {
+	mu      sync.Mutex
+	started bool
+	stop    context.CancelFunc // ends the present run, and the wait after it
+	lines   []string
+}
+
+func (h *host) role() k3s.Role { return k3s.Role(h.disk.variables(bootEnvFile)["ROLE"]) }
+
+func (h *host) unitName() string {
+	if h.role() == k3s.Server {
+		return "k3s"
+	}
+	return "k3s-agent"
+}
+
+func (u *unit) start(h *host) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if !u.started {
+		u.started = true
+		h.tasks.Go(func() {
+			for h.ctx.Err() == nil {
+				u.runOnce(h)
+			}
+		})
+	}
+}
+
+func (u *unit) restart(h *host) {
+	u.mu.Lock()
+	if u.stop != nil {
+		u.stop()
+	}
+	u.mu.Unlock()
+	u.start(h)
+}
+
+func (u *unit) runOnce(h *host) {
+	ctx, stop := context.WithCancel(h.ctx)
+	defer stop()
+	u.mu.Lock()
+	u.stop = stop
+	u.mu.Unlock()
+	err := h.checkUnit()
+	if err == nil {
+		err = h.runK3s(ctx)
+	}
+	if ctx.Err() == nil {
+		h.complain("fatal", err)
+		control.Sleep(ctx, restartDelay)
+	}
+}
+
+// checkUnit heeds the one ExecStartPre that can fail: a guard against the tombstone of a removed etcd member.
+func (h *host) checkUnit() error {
+	text := h.disk.read("/etc/systemd/system/" + h.unitName() + ".service")
+	switch {
+	case text == "":
+		return fmt.Errorf("unit %s.service not found", h.unitName())
+	case strings.Contains(text, "! -e "+tombstoneFile) && h.disk.has(tombstoneFile):
+		return errors.New("ExecStartPre failed: etcd has left a tombstone")
+	}
+	return nil
+}
+
+// complain writes to k3s's journal and the sandbox's log, unless it would repeat itself.
+func (h *host) complain(level string, cause error) {
+	line, u := fmt.Sprintf("level=%s msg=%q", level, cause), &h.k3s
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if len(u.lines) == 0 || u.lines[len(u.lines)-1] != line {
+		u.lines = append(u.lines[max(0, len(u.lines)+1-journalLines):], line)
+		h.backend.env.Log.Info("k3s is not up", "server", h.machine.Name, "reason", cause)
+	}
+}
+
+func (u *unit) journal() string {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return strings.Join(u.lines, "\n")
+}
