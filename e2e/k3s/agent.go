@@ -1,0 +1,110 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/lotse-k8s/lotse/internal/sandbox/control"
+	"github.com/lotse-k8s/lotse/internal/sandbox/k3s"
+)
+
+// releaseLabel tells the policy of packaged.yaml which release a Node plays.
+const releaseLabel = "sandbox.lotse.dev/release"
+
+func (n *node) releaseLabelValue() string { return strings.ReplaceAll(n.version, "+", "_") }
+
+//go:embed kubelet.yaml
+var kubeletSettings []byte
+
+func (n *node) startWorker(ctx context.Context) error {
+	if err := n.startContainerd(ctx); err != nil {
+		return err
+	}
+	servers, err := startBalancer(ctx, n.config.Value("server"))
+	if err != nil {
+		return err
+	}
+	if err := n.startAgent(ctx, "https://"+balancerAddress); err != nil {
+		return err
+	}
+	kube, err := clientFrom("k3scontroller")
+	if err == nil {
+		go servers.followEndpoints(ctx, kube)
+	}
+	return err
+}
+
+// startAgent starts what every node runs, with the supervisor and the API at url.
+func (n *node) startAgent(ctx context.Context, url string) error {
+	granted, err := n.apply(ctx, url)
+	if err != nil {
+		return err
+	}
+	err = writeFiles(map[string][]byte{
+		kubeconfigOf("kubelet"): granted.Kubelet, kubeconfigOf("kubeproxy"): granted.Proxy, kubeconfigOf("k3scontroller"): granted.Controller,
+		agentDir + "/serving-kubelet.crt": granted.Serving.Cert, agentDir + "/serving-kubelet.key": granted.Serving.Key,
+		agentDir + "/client-ca.crt": granted.ClientCA, agentDir + "/etc/kubelet.yaml": kubeletSettings,
+	})
+	network, networkErr := n.newPodNetwork(granted.Cluster)
+	self, selfErr := clientFrom("kubelet")
+	observer, observerErr := clientFrom("k3scontroller")
+	if err := errors.Join(err, networkErr, selfErr, observerErr); err != nil {
+		return err
+	}
+	n.startEssential(ctx, programDir+"/kubelet", n.kubeletArgs()...)
+	n.startEssential(ctx, programDir+"/kube-proxy", slices.Concat([]string{
+		"--kubeconfig=" + kubeconfigOf("kubeproxy"), "--hostname-override=" + n.name,
+		"--cluster-cidr=" + granted.Cluster["cluster-cidr"],
+		"--conntrack-max-per-core=0", // that limit belongs to the shared kernel
+	}, n.config.Args("kube-proxy-arg"))...)
+	go network.run(ctx, observer)
+	labels, _ := n.config.NodeLabels() // checked when read
+	return until(ctx, "the Node to register", func() error {
+		return n.patchNode(ctx, self, metav1.ObjectMeta{
+			Labels:      labels,
+			Annotations: map[string]string{k3s.NodeArgsAnnotation: n.config.NodeArgs(), tunnelAnnotation: network.address},
+		})
+	})
+}
+
+func (n *node) kubeletArgs() []string {
+	args := []string{
+		"--config=" + agentDir + "/etc/kubelet.yaml", "--kubeconfig=" + kubeconfigOf("kubelet"),
+		"--hostname-override=" + n.name, "--node-ip=" + n.ip,
+		"--node-labels=" + strings.Join(append(n.config.List("node-label"), releaseLabel+"="+n.releaseLabelValue()), ","),
+	}
+	if taints := n.config.List("node-taint"); len(taints) > 0 {
+		args = append(args, "--register-with-taints="+strings.Join(taints, ","))
+	}
+	return append(args, n.config.Args("kubelet-arg")...)
+}
+
+// patchNode adds labels and annotations to this node's Node.
+func (n *node) patchNode(ctx context.Context, kube control.Client, marks metav1.ObjectMeta) error {
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: marks})
+	if err != nil {
+		return err
+	}
+	_, err = kube.Core.Nodes().Patch(ctx, n.name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}
+
+func kubeconfigOf(user string) string { return agentDir + "/" + user + ".kubeconfig" }
+
+func clientFrom(user string) (control.Client, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfigOf(user))
+	if err != nil {
+		return control.Client{}, err
+	}
+	return control.NewClient(config)
+}

@@ -1,0 +1,18 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+containerRuntimeEndpoint: unix:///run/k3s/containerd/containerd.sock
+tlsCertFile: /var/lib/rancher/k3s/agent/serving-kubelet.crt
+tlsPrivateKeyFile: /var/lib/rancher/k3s/agent/serving-kubelet.key
+authentication:
+  x509: {clientCAFile: /var/lib/rancher/k3s/agent/client-ca.crt}
+cgroupDriver: cgroupfs
+failSwapOn: false
+resolvConf: ""
+
+# The disk is the whole machine's, so its state is no reason to evict or collect anything.
+evictionHard: {memory.available: 100Mi}
+imageGCHighThresholdPercent: 100
+
+# With the controller manager's grace period, a dead node is NotReady after 20 s and not 50 s.
+nodeLeaseDurationSeconds: 16
+nodeStatusUpdateFrequency: 4s
