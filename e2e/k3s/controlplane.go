@@ -37,7 +37,10 @@ func (s *server) startControlPlane(ctx context.Context) error {
 	}
 	s.startEssential(ctx, programDir+"/kube-apiserver", s.apiServerArgs()...)
 	err := until(ctx, "the API server", func() error {
-		return s.kube.Core.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+		if s.kube.Core.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() != nil {
+			return errors.New("it is not ready; see " + logOf("kube-apiserver"))
+		}
+		return nil
 	})
 	if err != nil {
 		return err
