@@ -17,7 +17,7 @@ var errNoToken = errors.New("no Hetzner token: set HCLOUD_TOKEN or HCLOUD_TOKEN_
 
 func readToken(getenv func(string) string) (Secret, error) {
 	if text := getenv("HCLOUD_TOKEN"); text != "" {
-		return parseToken("HCLOUD_TOKEN", text)
+		return ParseToken("HCLOUD_TOKEN", text)
 	}
 	if path := getenv("HCLOUD_TOKEN_FILE"); path != "" {
 		text, err := os.ReadFile(path)
@@ -25,12 +25,13 @@ func readToken(getenv func(string) string) (Secret, error) {
 			// Not err itself: it quotes the path, which may be a token set in the wrong variable.
 			return Secret{}, fmt.Errorf("the file that HCLOUD_TOKEN_FILE names cannot be read: %w", errors.Unwrap(err))
 		}
-		return parseToken(path, string(text))
+		return ParseToken(path, string(text))
 	}
 	return tokenOfContext(hcloudConfigPath(getenv), getenv("HCLOUD_CONTEXT"))
 }
 
-func parseToken(source, text string) (Secret, error) {
+// ParseToken checks a Hetzner token. Its error names the source, and never quotes the text.
+func ParseToken(source, text string) (Secret, error) {
 	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 	stray := func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\'' }
 	if text == "" || strings.ContainsFunc(text, stray) {
@@ -71,7 +72,7 @@ func tokenOfContext(path, name string) (Secret, error) {
 	}
 	for _, context := range config.Contexts {
 		if context.Name == name {
-			return parseToken(fmt.Sprintf("context %q in %s", name, path), context.Token)
+			return ParseToken(fmt.Sprintf("context %q in %s", name, path), context.Token)
 		}
 	}
 	return Secret{}, fmt.Errorf("%s has no context %q: choose one with `hcloud context use`, or set HCLOUD_TOKEN", path, name)

@@ -68,6 +68,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.listCommand(),
 		a.initCommand(),
 		a.importCommand(),
+		a.agentCommand(),
 		a.versionCommand(),
 	)
 	return root

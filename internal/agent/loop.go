@@ -1,0 +1,150 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+const (
+	// maxSteps is how many nodes take their step at once.
+	maxSteps = 64
+	// stepLimit ends one node's step, and stageLimit any other stage of a pass.
+	stepLimit  = 30 * time.Second
+	stageLimit = time.Minute
+	// retryAfter follows a pass that could not read or save the Cluster.
+	retryAfter = time.Second
+	// Between two passes lies a rest, in which changes gather. It grows with the
+	// cost of writing the status, so a large or busy cluster gets fewer writes.
+	minRest = 20 * time.Millisecond
+	maxRest = time.Second
+)
+
+// loop is the work of one term.
+type loop struct {
+	*agent
+	memory *model.Memory
+	record *record
+	events *events
+}
+
+// run makes passes until ctx ends or the model says to step down.
+func (l *loop) run(ctx context.Context) error {
+	failures := complaint{log: l.Log, message: "the pass stopped"}
+	for {
+		started := time.Now()
+		pass, err := l.pass(ctx)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		l.health.progressed()
+		l.metrics.passEnded(time.Since(started), err)
+
+		due := time.Now().Add(retryAfter)
+		switch {
+		case apierrors.IsConflict(err):
+			due = started // Someone has edited the Cluster: plan for what it is now.
+		case failures.about(err):
+		case pass.StepDown():
+			return errSteppedDown
+		default:
+			due = started.Add(pass.Again())
+		}
+		l.await(ctx, due)
+	}
+}
+
+// pass is the whole of the agent's work, once: observe, plan, record, act, record.
+func (l *loop) pass(ctx context.Context) (*model.Pass, error) {
+	cluster, err := l.record.read(ctx)
+	if err != nil {
+		return nil, l.unreadable(err)
+	}
+
+	var pass *model.Pass
+	within(ctx, stageLimit, func(ctx context.Context) { pass = l.memory.Observe(ctx, l.act, cluster, time.Now()) })
+	pass.Plan()
+	if err := l.record.savePlan(ctx, cluster); err != nil {
+		return nil, fmt.Errorf("save the plan: %w", err)
+	}
+
+	within(ctx, stageLimit, func(ctx context.Context) { pass.Prepare(ctx, l.act) })
+	var steps errgroup.Group
+	steps.SetLimit(maxSteps)
+	for _, node := range pass.Due() {
+		steps.Go(func() error { l.step(ctx, node, pass); return nil })
+	}
+	_ = steps.Wait()
+
+	pass.Conclude()
+	if err := l.record.saveOutcome(ctx, cluster); err != nil {
+		return nil, fmt.Errorf("save the outcome: %w", err)
+	}
+	l.events.publish(pass)
+	l.metrics.publish(cluster, pass)
+	return pass, nil
+}
+
+// step lets one node make progress. Its failure is in the status, and stops no other node.
+func (l *loop) step(ctx context.Context, node *model.NodeStatus, pass *model.Pass) {
+	within(ctx, stepLimit, func(limited context.Context) {
+		phase := node.Phase()
+		if err := node.MakeProgress(limited, l.act, pass); err != nil && ctx.Err() == nil {
+			l.metrics.stepErrors.WithLabelValues(string(phase)).Inc()
+			l.events.stepFailed(node.Name, phase, err)
+		}
+	})
+	l.health.progressed()
+}
+
+func (l *loop) unreadable(err error) error {
+	if !apierrors.IsNotFound(err) {
+		return fmt.Errorf("read the Cluster: %w", err)
+	}
+	l.metrics.forgetCluster()
+	return errors.New("there is no Cluster named " + l.identity.Name + ": every server stays as it is until it is applied again")
+}
+
+// await returns after a rest, and then as soon as something has changed or the next pass is due.
+func (l *loop) await(ctx context.Context, due time.Time) {
+	sleep(ctx, min(max(minRest, 2*l.record.takeWriteTime()), maxRest))
+	for {
+		select {
+		case <-l.record.announced:
+			if !l.record.outdated() {
+				continue // our own write
+			}
+		case <-l.wakes:
+		case <-time.After(time.Until(due)):
+		case <-ctx.Done():
+		}
+		// The pass that follows sees all that has happened so far.
+		select {
+		case <-l.wakes:
+		default:
+		}
+		return
+	}
+}
+
+func within(ctx context.Context, limit time.Duration, work func(context.Context)) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	work(ctx)
+}
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,138 @@
+package agent
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/lotse-k8s/lotse/env"
+	"github.com/lotse-k8s/lotse/manifests"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+const (
+	// tokenConfigMap holds the digest of the token that its readers were last started with.
+	tokenConfigMap = "lotse-token"
+	digestKey      = "digest"
+)
+
+// token is the Hetzner token as its Secret last had it.
+type token struct {
+	current atomic.Pointer[env.Secret]
+}
+
+func (t *token) get() env.Secret {
+	if current := t.current.Load(); current != nil {
+		return *current
+	}
+	return env.Secret{}
+}
+
+// digest tells tokens apart without giving one away.
+func (t *token) digest() string {
+	sum := sha256.Sum256([]byte(t.get().Reveal()))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+// refresh keeps the token that it has if the Secret holds none.
+func (t *token) refresh(ctx context.Context, core coreclient.SecretsGetter) error {
+	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	defer cancel()
+	secret, err := core.Secrets(manifests.Namespace).Get(ctx, manifests.TokenSecret, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	source := fmt.Sprintf("the key %q of the Secret %s/%s", manifests.TokenKey, secret.Namespace, secret.Name)
+	parsed, err := env.ParseToken(source, string(secret.Data[manifests.TokenKey]))
+	if err == nil {
+		t.current.Store(&parsed)
+	}
+	return err
+}
+
+// tokenChange is the restart of the token's readers, while a disruption budget draws it out.
+type tokenChange struct {
+	digest   string
+	listed   bool
+	outdated []*model.Pod
+}
+
+// followToken takes up a changed token, and restarts the pods that read it only at their start.
+func (u *upkeep) followToken(ctx context.Context) error {
+	before := u.token.digest()
+	if err := u.token.refresh(ctx, u.core); err != nil {
+		return fmt.Errorf("keeping the Hetzner token that was read before: %w", err)
+	}
+	digest := u.token.digest()
+	if digest != before {
+		u.wake()
+	}
+	if digest == u.spread {
+		return nil
+	}
+
+	configMaps := u.core.ConfigMaps(manifests.Namespace)
+	switch noted, err := configMaps.Get(ctx, tokenConfigMap, metav1.GetOptions{}); {
+	case apierrors.IsNotFound(err): // a new cluster, whose pods start with this token
+	case err != nil:
+		return err
+	case noted.Data[digestKey] != digest:
+		if err := u.restartTokenReaders(ctx, digest); err != nil {
+			return err
+		}
+		u.events.aboutCluster(u.record.last(), reasonTokenChanged, "the new Hetzner token is in use, and the pods that read it were restarted")
+	}
+	note := coreapply.ConfigMap(tokenConfigMap, manifests.Namespace).WithData(map[string]string{digestKey: digest})
+	if _, err := configMaps.Apply(ctx, note, metav1.ApplyOptions{FieldManager: manifests.Agent, Force: true}); err != nil {
+		return err
+	}
+	u.spread = digest
+	return nil
+}
+
+// restartTokenReaders evicts each pod that has the token in its environment and a controller to bring it back.
+func (u *upkeep) restartTokenReaders(ctx context.Context, digest string) error {
+	if u.changed.digest != digest {
+		u.changed = tokenChange{digest: digest}
+	}
+	if !u.changed.listed {
+		pods, err := u.core.Pods(manifests.Namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		for i := range pods.Items {
+			if pod := &pods.Items[i]; metav1.GetControllerOf(pod) != nil && readsToken(pod) {
+				u.changed.outdated = append(u.changed.outdated, model.PodFrom(pod))
+			}
+		}
+		u.changed.listed = true
+	}
+	var errs []error
+	u.changed.outdated = slices.DeleteFunc(u.changed.outdated, func(pod *model.Pod) bool {
+		err := u.kube.EvictPod(ctx, pod)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("restart %s for the new Hetzner token: %w", pod, err))
+		}
+		return err == nil
+	})
+	return errors.Join(errs...)
+}
+
+func readsToken(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool {
+		return slices.ContainsFunc(container.Env, func(variable corev1.EnvVar) bool {
+			from := variable.ValueFrom
+			return from != nil && from.SecretKeyRef != nil &&
+				from.SecretKeyRef.Name == manifests.TokenSecret && from.SecretKeyRef.Key == manifests.TokenKey
+		})
+	})
+}

@@ -1,0 +1,114 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lotse-k8s/lotse/manifests"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+const upkeepEvery = 5 * time.Second
+
+// The Events that the agent raises by itself. The model raises the others.
+const (
+	reasonTokenChanged      = "TokenChanged"
+	reasonAgentImageChanged = "AgentImageChanged"
+	// reasonWrongName is a condition's.
+	reasonWrongName = "WrongName"
+)
+
+// upkeep looks after the installation itself, beside the loop.
+type upkeep struct {
+	*loop
+	// spread is the digest of the token that every reader is known to have.
+	spread  string
+	changed tokenChange
+	// image is the spec's agentImage that the DaemonSet is known to have.
+	image string
+}
+
+// keepUp runs until ctx ends.
+func (l *loop) keepUp(ctx context.Context) {
+	u := &upkeep{loop: l}
+	failures := complaint{log: l.Log, message: "upkeep failed"}
+	for {
+		var err error
+		within(ctx, stageLimit, func(ctx context.Context) {
+			err = errors.Join(u.followToken(ctx), u.followImage(ctx), u.refuseStrangers(ctx))
+		})
+		if ctx.Err() != nil {
+			return
+		}
+		failures.about(err)
+		sleep(ctx, upkeepEvery)
+	}
+}
+
+// followImage makes the DaemonSet run versions.agentImage. Going back to a built
+// image is `lotse upgrade`'s work, since it has to be put on the servers first.
+func (u *upkeep) followImage(ctx context.Context) error {
+	cluster := u.record.last()
+	if cluster == nil || cluster.Spec.Paused {
+		return nil
+	}
+	wanted := cluster.Spec.Versions.AgentImage
+	if wanted == "" || wanted == u.image {
+		u.image = wanted
+		return nil
+	}
+	daemonSets := u.apps.DaemonSets(manifests.Namespace)
+	set, err := daemonSets.Get(ctx, manifests.Agent, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	if set.Spec.Template.Spec.Containers[0].Image != wanted {
+		quoted, _ := json.Marshal(wanted)
+		patch := fmt.Appendf(nil, `[{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": %s},
+			{"op": "replace", "path": "/spec/template/spec/containers/0/imagePullPolicy", "value": "IfNotPresent"}]`, quoted)
+		if _, err := daemonSets.Patch(ctx, manifests.Agent, types.JSONPatchType, patch, metav1.PatchOptions{}); err != nil {
+			return fmt.Errorf("follow versions.agentImage: %w", err)
+		}
+		u.events.aboutCluster(cluster, reasonAgentImageChanged, "the agents are moving to "+wanted)
+	}
+	u.image = wanted
+	return nil
+}
+
+// refuseStrangers tells whoever applied a Cluster of another name why nothing happens.
+func (u *upkeep) refuseStrangers(ctx context.Context) error {
+	select {
+	case <-u.record.strangers:
+	default:
+		return nil
+	}
+	all, err := u.clusters.List(ctx)
+	for _, cluster := range all {
+		if cluster.Name != u.identity.Name && markRefused(cluster, u.identity.Name) {
+			err = errors.Join(err, u.clusters.SaveStatus(ctx, cluster))
+		}
+	}
+	if err != nil {
+		signal(u.record.strangers)
+	}
+	return err
+}
+
+// markRefused reports whether the status has changed.
+func markRefused(stranger *model.Cluster, name string) bool {
+	refusal := metav1.Condition{
+		Type: model.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: stranger.Generation, Reason: reasonWrongName,
+		Message: fmt.Sprintf("this cluster is named %s, so the agent ignores this Cluster: set metadata.name to %[1]s, or use another kubeconfig", name),
+	}
+	stranger.Status.ObservedGeneration = stranger.Generation
+	changed := meta.SetStatusCondition(&stranger.Status.Conditions, refusal)
+	refusal.Type, refusal.Status = model.ConditionStalled, metav1.ConditionTrue
+	return meta.SetStatusCondition(&stranger.Status.Conditions, refusal) || changed
+}
