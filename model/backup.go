@@ -38,6 +38,23 @@ type backupMemory struct {
 	retryAfter time.Duration
 }
 
+// backUp goes on while the cluster is paused, since it changes nothing there. After a
+// restore it waits for the hold, or it could prune the snapshot that a person turns to next.
+func (p *Pass) backUp(ctx context.Context, act Actions) {
+	backups, able := act.(Backups)
+	if network := p.network(); !able || p.founding() || network == nil || network.Labels[label.Hold] != "" {
+		return
+	}
+	round := backupRound{backupMemory: &p.memory.backup, act: backups, cluster: p.cluster, now: p.now}
+	if n := cmp.Or(p.nodes.first(p.votes, p.isSelf), p.nodes.first(p.votes, (*node).inService)); n != nil {
+		round.source, round.version = new(n.host()), n.Version
+	}
+	round.run(ctx)
+	if failure := p.status.Backup.Failure; failure != "" {
+		p.report(reasonBackupFailed, "spec.backup: %s", failure)
+	}
+}
+
 // backupRound is one pass's work on the backups.
 type backupRound struct {
 	*backupMemory
@@ -49,33 +66,25 @@ type backupRound struct {
 	version string
 }
 
-// run makes one step, and returns a failure only when it is new.
-func (b backupRound) run(ctx context.Context) error {
+// run makes one step, and reports in the status.
+func (b backupRound) run(ctx context.Context) {
 	b.followEdits()
 	status := &b.cluster.Status.Backup
 	if b.spec.S3SecretName == "" {
 		*status = BackupStatus{}
-		return nil
+		return
 	}
 	if b.now.Before(b.retryAt) {
-		return nil
+		return
 	}
-	err := b.step(ctx)
-	switch {
-	case errors.Is(err, ErrPending):
-		return nil
+	switch err := b.step(ctx); {
 	case err == nil:
 		b.retryAfter, status.Failure = 0, ""
-		return nil
+	case !errors.Is(err, ErrPending):
+		b.retryAfter = min(max(2*b.retryAfter, firstBackupRetry), lastBackupRetry)
+		b.retryAt, b.readAt = b.now.Add(b.retryAfter), time.Time{}
+		status.Request, status.Failure = b.request, shorten(err.Error(), 500)
 	}
-	b.retryAfter = min(max(2*b.retryAfter, firstBackupRetry), lastBackupRetry)
-	b.retryAt, b.readAt = b.now.Add(b.retryAfter), time.Time{}
-	status.Request = b.request
-	if status.Failure == err.Error() {
-		return nil
-	}
-	status.Failure = err.Error()
-	return err
 }
 
 // followEdits makes a changed spec or a new request count at once.

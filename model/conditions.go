@@ -62,6 +62,7 @@ var (
 
 	reasonDisowned        = newReason("ServerDisowned", ConditionWarning, false)
 	reasonResourceFailed  = newReason("ResourceFailed", ConditionWarning, false)
+	reasonBackupFailed    = newReason("BackupFailed", ConditionWarning, false)
 	reasonRetiring        = newReason("Retiring", ConditionWarning, false)
 	reasonReleasesUnknown = newReason("ReleasesUnknown", ConditionWarning, false)
 )

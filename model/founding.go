@@ -89,7 +89,7 @@ func (p *Pass) addRestorer() {
 func (p *Pass) oldControlPlane() (running []*Server) {
 	for _, id := range slices.Sorted(maps.Keys(p.memory.servers)) {
 		s := p.memory.servers[id]
-		if (s.Labels[label.APIServer] == "true" || s.Labels[label.Etcd] == "true") && s.State != ServerOff && p.byName[s.nodeName()] == nil {
+		if s.inControlPlane() && s.State != ServerOff && p.byName[s.nodeName()] == nil {
 			running = append(running, s)
 		}
 	}

@@ -34,6 +34,7 @@ type Memory struct {
 	listAgain bool            // whether a decision waits for a newer list
 	polled    time.Time       // when etcd's members were last read
 	notes     map[string]*notes
+	backup    backupMemory
 
 	mu      sync.Mutex         // guards the rest while steps run side by side
 	servers map[string]*Server // ours, by id

@@ -30,6 +30,7 @@ type site struct {
 // Prepare makes all that surrounds the servers match the spec. While it does match, Prepare makes no request.
 // What fails is reported in the status.
 func (p *Pass) Prepare(ctx context.Context, act Actions) {
+	p.backUp(ctx, act)
 	if p.frozen || p.blind {
 		return
 	}

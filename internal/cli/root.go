@@ -69,6 +69,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.initCommand(),
 		a.importCommand(),
 		a.agentCommand(),
+		a.backupCommand(),
+		a.upgradeCommand(),
 		a.versionCommand(),
 	)
 	return root

@@ -33,7 +33,8 @@ type Server struct {
 	Client   *minio.Client
 }
 
-// Start returns once the bucket takes writes. It skips the test if weed is not installed.
+// Start returns once the bucket takes writes; a large one is held up in weed's first 20 s.
+// It skips the test if weed is not installed.
 func Start(t *testing.T) *Server {
 	t.Helper()
 	if _, err := exec.LookPath("weed"); err != nil {
@@ -41,10 +42,11 @@ func Start(t *testing.T) *Server {
 	}
 	dir, ports := t.TempDir(), freePorts(t, 8)
 	weed := exec.CommandContext(t.Context(), "weed", "server", "-dir="+dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
-		"-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-master.raftHashicorp", "-volume.max=20", "-volume.minFreeSpace=0",
+		"-master.telemetry=false", "-master.volumeSizeLimitMB=1024", "-master.raftHashicorp", "-volume.max=20", "-volume.minFreeSpace=0",
 		"-filer.localSocket="+filepath.Join(dir, "filer"), "-s3.localSocket="+filepath.Join(dir, "s3"), "-s3", "-s3.port.iceberg=0")
 	for i, part := range []string{"s3", "master", "volume", "filer"} {
 		weed.Args = append(weed.Args, "-"+part+".port="+ports[2*i], "-"+part+".port.grpc="+ports[2*i+1])
+		t.Cleanup(func() { os.Remove("/tmp/seaweedfs-" + part + "-grpc-" + ports[2*i+1] + ".sock") })
 	}
 	weed.Dir, weed.Env = dir, []string{"HOME=" + dir, "AWS_ACCESS_KEY_ID=" + AccessKey, "AWS_SECRET_ACCESS_KEY=" + SecretKey}
 	log, err := os.Create(filepath.Join(dir, "log"))

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lotse-k8s/lotse/actions"
+	"github.com/lotse-k8s/lotse/internal/backup"
+	"github.com/lotse-k8s/lotse/internal/keys"
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+func (a *app) backupCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "backup [NAME]",
+		Short: "Take an etcd snapshot now, into the bucket or a file",
+		Long: `Has the agent store a snapshot in the bucket that spec.backup names, and prints its
+address. With --download it fetches one over SSH instead, which needs no bucket and
+no agent, and writes the spec and the k3s release beside it as FILE.yaml.
+
+A snapshot can be restored only with the cluster's recovery key.`,
+		Example: `  lotse backup prod
+  lotse backup prod --download prod.db`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeCluster,
+	}
+	file := command.Flags().String("download", "", "write the snapshot to this new `FILE`")
+	limit := command.Flags().Duration("timeout", 10*time.Minute, "how long to wait for the snapshot")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		c, cluster, err := a.open(command.Context(), optionalName(args))
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(command.Context(), *limit)
+		defer cancel()
+		if *file != "" {
+			return a.download(ctx, cluster, *file)
+		}
+		return a.backUpToBucket(ctx, c, cluster)
+	}
+	return command
+}
+
+func (a *app) backUpToBucket(ctx context.Context, c *connection, before *model.Cluster) error {
+	if before.Spec.Backup.S3SecretName == "" {
+		return usagef("%s has no bucket: set spec.backup.s3SecretName, or add --download FILE", before.Name)
+	}
+	request := time.Now().UTC().Format(time.RFC3339Nano)
+	_, err := c.clusters.Update(ctx, before.Name, func(cluster *model.Cluster) error {
+		metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, label.Backup, request)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	a.progress("Waiting for the agent to store a snapshot")
+	status, err := awaitBackup(ctx, c, request)
+	switch {
+	case err != nil:
+		return err
+	case status.Failure != "":
+		return errors.New(status.Failure)
+	}
+	_, err = fmt.Fprintln(a.Stdout, status.Location+status.Newest)
+	return err
+}
+
+func awaitBackup(ctx context.Context, c *connection, request string) (model.BackupStatus, error) {
+	for {
+		if cluster, err := c.cluster(ctx); err == nil && cluster.Status.Backup.Request == request {
+			return cluster.Status.Backup, nil
+		}
+		select {
+		case <-ctx.Done():
+			return model.BackupStatus{}, fmt.Errorf("the agent has not answered; --download FILE works without it: %w", ctx.Err())
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+}
+
+// download leaves a file only if it is whole and the recovery key opens it.
+func (a *app) download(ctx context.Context, cluster *model.Cluster, path string) error {
+	for _, taken := range []string{path, path + backup.NotesSuffix} {
+		if _, err := os.Lstat(taken); err == nil {
+			return usagef("%s exists already: name a new file", taken)
+		}
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".lotse-snapshot-*")
+	if err != nil {
+		return usagef("%s cannot be written: %w", path, errors.Unwrap(err))
+	}
+	defer os.Remove(draft.Name())
+	defer draft.Close()
+	key, err := a.recoveryKey(ctx, cluster.Name)
+	if err != nil {
+		return err
+	}
+	source, err := a.fetchSnapshot(ctx, key, draft)
+	if err != nil {
+		return err
+	}
+	if _, err := backup.Inspect(draft.Name(), key); err != nil {
+		return err
+	}
+	version := cluster.Status.Versions.Current
+	if node, _ := cluster.Status.Node(source); node != nil {
+		version = node.Version
+	}
+	notes, err := backup.Notes(cluster.Name, version, cluster.Spec)
+	if err = cmp.Or(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	if err := errors.Join(os.WriteFile(path+backup.NotesSuffix, notes, 0o600), os.Rename(draft.Name(), path)); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(a.Stdout, path)
+	return err
+}
+
+// fetchSnapshot tries each etcd member in turn, and returns the name of the one that gave it.
+func (a *app) fetchSnapshot(ctx context.Context, key keys.Recovery, file *os.File) (string, error) {
+	config, err := a.actionsConfig(key)
+	if err != nil {
+		return "", err
+	}
+	act := actions.New(config)
+	servers, err := act.ListServers(ctx)
+	if err != nil {
+		return "", err
+	}
+	failures := []error{errors.New("no running etcd member gave a snapshot")}
+	for _, server := range model.SnapshotSources(servers) {
+		a.progress("Taking a snapshot on %s", server.Name)
+		_, rewound := file.Seek(0, io.SeekStart)
+		if err := errors.Join(rewound, file.Truncate(0)); err != nil {
+			return "", err
+		}
+		err := act.Snapshot(ctx, model.HostOf(server), file)
+		if err == nil {
+			return server.Name, nil
+		}
+		failures = append(failures, err)
+	}
+	return "", errors.Join(failures...)
+}

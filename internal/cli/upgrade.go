@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lotse-k8s/lotse/actions"
+	"github.com/lotse-k8s/lotse/internal/image"
+	"github.com/lotse-k8s/lotse/internal/upgrade"
+	"github.com/lotse-k8s/lotse/manifests"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+func (a *app) upgradeCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "upgrade [NAME]",
+		Short: "Move a cluster's agent, CRDs and add-ons to this release of Lotse",
+		Long: `Puts this binary's image on every API server, then updates the CRDs, the agent
+and the add-ons. If the new agent does not become Ready, it goes back. No node is
+replaced. With versions.agentImage set, that image stays the agent's.
+
+To upgrade Kubernetes, edit versions.kubernetes instead.`,
+		Example:           "  lotse upgrade prod",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeCluster,
+	}
+	patience := command.Flags().Duration("timeout", 2*time.Minute, "how long each agent has to become Ready")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if *patience <= 0 {
+			return usagef("--timeout must be more than 0, such as 2m")
+		}
+		return a.upgrade(command.Context(), optionalName(args), *patience)
+	}
+	return command
+}
+
+func (a *app) upgrade(ctx context.Context, name string, patience time.Duration) error {
+	c, cluster, err := a.open(ctx, name)
+	if err != nil {
+		return err
+	}
+	settings, err := a.settings()
+	if err != nil {
+		return err
+	}
+	install := manifests.Install{Cluster: cluster, Settings: settings.ForAgent()}
+	if cluster.Spec.Versions.AgentImage == "" {
+		if install.Image, err = a.supplyImage(ctx, cluster); err != nil {
+			return fmt.Errorf("%w\nThe cluster runs as before", err)
+		}
+	}
+	run, err := upgrade.New(c.config, patience, a.progress)
+	if err != nil {
+		return err
+	}
+	if err := run.Run(ctx, install); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(a.Stdout, "%s runs %s\n", cluster.Name, cmp.Or(cluster.Spec.Versions.AgentImage, install.Image))
+	return err
+}
+
+// supplyImage puts this release's image on every API server, and returns its name.
+func (a *app) supplyImage(ctx context.Context, cluster *model.Cluster) (string, error) {
+	key, err := a.recoveryKey(ctx, cluster.Name)
+	if err != nil {
+		return "", err
+	}
+	config, err := a.actionsConfig(key)
+	if err != nil {
+		return "", err
+	}
+	act := actions.New(config)
+	servers, err := act.ListServers(ctx)
+	if err != nil {
+		return "", err
+	}
+	catalog, err := act.ReadCatalog(ctx, nil)
+	if err != nil {
+		return "", err
+	}
+	hosts, architecture, err := model.ImageTargets(&cluster.Spec, catalog, servers)
+	if err != nil {
+		return "", err
+	}
+	agent, err := image.Find(ctx, architecture, a.Stderr)
+	if err != nil {
+		return "", err
+	}
+	uploads, ctx := errgroup.WithContext(ctx)
+	for _, host := range hosts {
+		a.progress("Putting %s on %s", agent.Reference(), host.Name)
+		uploads.Go(func() error { return act.PutImage(ctx, host, agent) })
+	}
+	return agent.Reference(), uploads.Wait()
+}

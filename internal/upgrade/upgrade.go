@@ -1,0 +1,150 @@
+// Package upgrade moves a cluster to this release of Lotse, or leaves it as it was.
+package upgrade
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	kuberest "k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/lotse-k8s/lotse/manifests"
+	"github.com/lotse-k8s/lotse/rest"
+)
+
+// fieldManager is also the seed's, so that a field which a release drops leaves the object.
+const fieldManager = "lotse"
+
+// Upgrade applies a release whose image the API servers can already get.
+type Upgrade struct {
+	// patience is how long each agent has to become Ready.
+	patience time.Duration
+	progress func(format string, args ...any)
+
+	objects dynamic.Interface
+	apps    appsclient.AppsV1Interface
+	core    coreclient.CoreV1Interface
+}
+
+// New makes no request.
+func New(config *kuberest.Config, patience time.Duration, progress func(format string, args ...any)) (*Upgrade, error) {
+	config = kuberest.CopyConfig(config)
+	config.Timeout = rest.RequestLimit
+	u := &Upgrade{patience: patience, progress: progress}
+	var errs [3]error
+	u.objects, errs[0] = dynamic.NewForConfig(config)
+	u.apps, errs[1] = appsclient.NewForConfig(config)
+	u.core, errs[2] = coreclient.NewForConfig(config)
+	return u, errors.Join(errs[:]...)
+}
+
+// Run updates the CRDs, RBAC and the agent, and then, once the agent is Ready, the
+// add-ons. If the agent does not get there, or ctx ends first, it puts back what it changed.
+func (u *Upgrade) Run(ctx context.Context, install manifests.Install) error {
+	if err := u.keepSettings(ctx, &install); err != nil {
+		return err
+	}
+	objects, err := install.Objects()
+	if err != nil {
+		return err
+	}
+	afterAgent := 1 + slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "DaemonSet" })
+	before, err := u.read(ctx, objects[:afterAgent])
+	if err != nil {
+		return err
+	}
+
+	u.progress("Updating the CRDs and the agent")
+	if err = u.apply(ctx, objects[:afterAgent]); err == nil {
+		err = u.awaitAgents(ctx)
+	}
+	if err != nil {
+		return u.goBack(context.WithoutCancel(ctx), before, err)
+	}
+	u.progress("Updating the add-ons")
+	if err := u.apply(ctx, objects[afterAgent:]); err != nil {
+		return fmt.Errorf("the agent is upgraded, but the add-ons are not; run this again: %w", err)
+	}
+	return nil
+}
+
+// keepSettings lets the cluster's own settings win over those of whoever upgrades it.
+func (u *Upgrade) keepSettings(ctx context.Context, install *manifests.Install) error {
+	present, err := u.core.ConfigMaps(manifests.Namespace).Get(ctx, manifests.SettingsConfigMap, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil
+	case err != nil:
+		return fmt.Errorf("read the agent's settings: %w", err)
+	}
+	install.Settings = maps.Clone(present.Data)
+	return nil
+}
+
+// read returns those of the objects that exist, as they are now.
+func (u *Upgrade) read(ctx context.Context, objects []*unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
+	var found []*unstructured.Unstructured
+	for _, object := range objects {
+		live, err := u.api(object).Get(ctx, object.GetName(), metav1.GetOptions{})
+		if err == nil {
+			found = append(found, live)
+		} else if !apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("read the %s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+	return found, nil
+}
+
+func (u *Upgrade) apply(ctx context.Context, objects []*unstructured.Unstructured) error {
+	for _, object := range objects {
+		if _, err := u.api(object).Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: fieldManager, Force: true}); err != nil {
+			return fmt.Errorf("apply the %s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+	return nil
+}
+
+// goBack leaves the objects that the release added: deleting a CRD would delete data.
+func (u *Upgrade) goBack(ctx context.Context, before []*unstructured.Unstructured, cause error) error {
+	u.progress("Going back: %v", cause)
+	var errs []error
+	for _, object := range slices.Backward(before) {
+		errs = append(errs, u.putBack(ctx, object))
+	}
+	err := errors.Join(errs...)
+	if err == nil {
+		err = u.awaitAgents(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nGoing back failed too; run `lotse upgrade` with a release that works: %w", cause, err)
+	}
+	return fmt.Errorf("%w\nThe cluster runs its earlier agent again", cause)
+}
+
+func (u *Upgrade) putBack(ctx context.Context, object *unstructured.Unstructured) error {
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		live, err := u.api(object).Get(ctx, object.GetName(), metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		object.SetResourceVersion(live.GetResourceVersion())
+		_, err = u.api(object).Update(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager})
+		return err
+	})
+}
+
+func (u *Upgrade) api(object *unstructured.Unstructured) dynamic.ResourceInterface {
+	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind()) // all our kinds have plain plurals
+	return u.objects.Resource(resource).Namespace(object.GetNamespace())
+}

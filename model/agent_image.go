@@ -1,0 +1,43 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/lotse-k8s/lotse/label"
+)
+
+// ImageTargets returns the servers that must be given a new built image of the
+// agent, and their architecture. Sets count as well as servers, because the new
+// agent can pass only its own image on to the API servers that it orders.
+func ImageTargets(spec *ClusterSpec, catalog *Catalog, servers []Server) (hosts []Host, architecture string, err error) {
+	architectures := map[string]bool{}
+	for _, server := range servers {
+		if server.Labels[label.APIServer] != "true" || server.State == ServerDeleting {
+			continue
+		}
+		if server.State != ServerRunning {
+			return nil, "", fmt.Errorf("the API server %s is %s, and could not take the new image: wait until it runs or is replaced", server.Name, server.State)
+		}
+		hosts, architectures[server.Architecture] = append(hosts, HostOf(server)), true
+	}
+	if len(hosts) == 0 {
+		return nil, "", errors.New("the Hetzner project of this token has no API server of this cluster")
+	}
+	for _, set := range spec.NodeSets {
+		for _, name := range set.serverTypes() {
+			if serverType, sold := catalog.ServerTypes[name]; sold && set.APIServer {
+				architectures[serverType.Architecture] = true
+			}
+		}
+	}
+	names := slices.Sorted(maps.Keys(architectures))
+	if len(names) > 1 {
+		return nil, "", fmt.Errorf("the API servers and their types are %s, and a built image serves one architecture: "+
+			"name a multi-architecture image in versions.agentImage, or keep to types of one", strings.Join(names, " and "))
+	}
+	return hosts, names[0], nil
+}
