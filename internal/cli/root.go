@@ -71,6 +71,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.agentCommand(),
 		a.backupCommand(),
 		a.upgradeCommand(),
+		a.sandboxCommand(),
 		a.versionCommand(),
 	)
 	return root

@@ -34,8 +34,8 @@ type Config struct {
 	ServerLimit  int
 	// Services are the loopback addresses that Dial may reach: the cloud's own, and any that the user adds.
 	Services []netip.AddrPort
-	K3s      func(version string) ([]byte, error) // the binary of a release; by default a placeholder
-	Record   func(Request)                        // receives each request before its reply is sent
+	K3s      func(version string) []byte // the binary of a release; by default a placeholder
+	Record   func(Request)               // receives each request before its reply is sent
 	Log      *slog.Logger
 }
 

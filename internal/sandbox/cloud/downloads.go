@@ -20,11 +20,7 @@ func (c *Cloud) serveDownload(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(status)
 		return
 	}
-	content, err := c.k3s(version)
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
-	}
+	content := c.k3s(version)
 	if binary, isChecksum := checksumFiles[file]; isChecksum {
 		// As in the real file, another asset's name also starts with "k3s".
 		content = fmt.Appendf(nil, "%x  k3s-airgap-images.tar\n%x  %s\n", sha256.Sum256(nil), sha256.Sum256(content), binary)
@@ -36,11 +32,11 @@ func (c *Cloud) serveDownload(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(content)
 }
 
-func (c *Cloud) k3s(version string) ([]byte, error) {
+func (c *Cloud) k3s(version string) []byte {
 	if c.config.K3s != nil {
 		return c.config.K3s(version)
 	}
-	return fmt.Appendf(nil, "#!/bin/sh\necho 'a placeholder for k3s %s' >&2\nexit 1\n", version), nil
+	return fmt.Appendf(nil, "#!/bin/sh\necho 'a placeholder for k3s %s' >&2\nexit 1\n", version)
 }
 
 func (c *Cloud) admitDownload(r *http.Request, version, file string) (status int, corrupt bool) {
