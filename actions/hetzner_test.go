@@ -1,0 +1,256 @@
+package actions_test
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lotse-k8s/lotse/actions"
+	"github.com/lotse-k8s/lotse/env"
+	"github.com/lotse-k8s/lotse/internal/keys"
+	"github.com/lotse-k8s/lotse/internal/sandbox/cloud"
+	"github.com/lotse-k8s/lotse/internal/sandbox/cloudtest"
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// project is a fake Hetzner project and one cluster's actions on it.
+type project struct {
+	*cloudtest.Cloud
+	t      *testing.T
+	act    *actions.Actions
+	key    keys.Recovery
+	labels map[string]string
+}
+
+func newProject(t *testing.T) *project {
+	p := &project{Cloud: cloudtest.Start(t), t: t, key: keys.Generate()}
+	settings, err := env.Read(p.Getenv)
+	require.NoError(t, err)
+	p.act = actions.New(actions.Config{Settings: settings, Key: p.key, Token: func() env.Secret { return env.NewSecret(p.Token) }})
+	p.labels = map[string]string{label.ClusterID: p.key.ClusterID()}
+	t.Cleanup(p.act.Close)
+	return p
+}
+
+func (p *project) resource(name string) model.Resource {
+	return model.Resource{Name: name, Labels: p.labels}
+}
+
+// order returns a valid order, and makes all that it refers to.
+func (p *project) order(name string) model.Order {
+	ctx := p.t.Context()
+	network, err := p.act.CreateNetwork(ctx, model.Network{Resource: p.resource("prod"), IPRange: "10.0.0.0/16", Zone: "eu-central"})
+	require.NoError(p.t, err)
+	key, err := p.act.CreateSSHKey(ctx, model.SSHKey{Resource: p.resource("login"), PublicKey: p.key.LoginKey().Authorized()})
+	require.NoError(p.t, err)
+	group, err := p.act.CreatePlacementGroup(ctx, model.PlacementGroup{Resource: p.resource("web")})
+	require.NoError(p.t, err)
+	catalog, err := p.act.ReadCatalog(ctx, nil)
+	require.NoError(p.t, err)
+	order := model.Order{
+		Name: name, ServerType: "cx23", Location: "fsn1", Architecture: "x86", Version: "v1.36.5+k3s1", Labels: p.labels,
+		NetworkID: network.ID, PlacementGroupID: group.ID, SSHKeyIDs: []string{key.ID},
+		Network: model.NetworkSpec{PodRange: "10.42.0.0/16", ServiceRange: "10.43.0.0/16"},
+	}
+	for _, image := range catalog.Images {
+		if image.Name == "ubuntu-24.04" && image.Architecture == "x86" {
+			order.ImageID = image.ID
+		}
+	}
+	return order
+}
+
+func (p *project) await(id string, state model.ServerState) (server model.Server) {
+	p.eventually(func() (err error) {
+		if server, err = p.act.GetServer(p.t.Context(), id); err == nil && server.State != state {
+			err = fmt.Errorf("the server is %s", server.State)
+		}
+		return err
+	})
+	return server
+}
+
+func (p *project) eventually(try func() error) {
+	p.t.Helper()
+	require.EventuallyWithT(p.t, func(c *assert.CollectT) { assert.NoError(c, try()) }, 30*time.Second, 20*time.Millisecond)
+}
+
+func TestAServersLife(t *testing.T) {
+	p, ctx := newProject(t), t.Context()
+	order := p.order("prod-web-1")
+	ordered, err := p.act.OrderServer(ctx, order)
+	require.NoError(t, err)
+	assert.NotEmpty(t, ordered.Labels[label.Nonce])
+	assert.NotContains(t, order.Labels, label.Nonce)
+
+	server := p.await(ordered.ID, model.ServerRunning)
+	assert.Equal(t, []string{"cx23", "x86", "fsn1", order.PlacementGroupID}, []string{server.ServerType, server.Architecture, server.Location, server.PlacementGroupID})
+	assert.Regexp(t, `^10\.0\.`, server.PrivateIP)
+	assert.NotEmpty(t, server.PublicIP)
+
+	_, err = p.act.OrderServer(ctx, order)
+	require.ErrorIs(t, err, model.ErrNameTaken)
+	order.Name, order.Labels = "foreign", nil
+	_, err = p.act.OrderServer(ctx, order)
+	require.NoError(t, err)
+	listed, err := p.act.ListServers(ctx)
+	require.NoError(t, err)
+	require.Len(t, listed, 1)
+	assert.Equal(t, server.ID, listed[0].ID)
+	_, err = p.act.FindServer(ctx, "foreign")
+	require.NoError(t, err)
+
+	p.eventually(func() error { return p.act.SetPower(ctx, server.ID, model.PowerOff) })
+	p.await(server.ID, model.ServerOff)
+	p.eventually(func() error { return p.act.DeleteServer(ctx, server.ID) })
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		_, err := p.act.GetServer(ctx, server.ID)
+		assert.ErrorIs(c, err, model.ErrNotFound)
+	}, 30*time.Second, 20*time.Millisecond)
+	assert.ErrorIs(t, p.act.DeleteServer(ctx, server.ID), model.ErrNotFound)
+}
+
+func TestAFailedOrderIsSentOnceAndSorted(t *testing.T) {
+	for _, test := range []struct {
+		fault cloud.Fault
+		want  error
+	}{
+		{cloud.Fault{Kind: cloud.SoldOut}, model.ErrSoldOut},
+		{cloud.Fault{Kind: cloud.NotOnSale}, model.ErrSoldOut},
+		{cloud.Fault{Kind: cloud.LostReply}, model.ErrUnavailable},
+		{cloud.Fault{Kind: cloud.ReadOnlyToken}, model.ErrUnauthorized},
+		{cloud.Fault{Kind: cloud.APIError, Status: 401}, model.ErrUnauthorized},
+		{cloud.Fault{Kind: cloud.APIError, Status: 403, Code: "resource_limit_exceeded"}, model.ErrQuota},
+		{cloud.Fault{Kind: cloud.APIError, Status: 403, Code: "maintenance"}, model.ErrUnavailable},
+		{cloud.Fault{Kind: cloud.APIError, Status: 409, Code: "conflict"}, model.ErrBusy},
+		{cloud.Fault{Kind: cloud.APIError, Status: 422, Code: "placement_group_member_limit_reached"}, model.ErrGroupFull},
+		{cloud.Fault{Kind: cloud.APIError, Status: 422, Code: "not_invented_yet"}, model.ErrRefused},
+		{cloud.Fault{Kind: cloud.APIError, Status: 429}, model.ErrRateLimited},
+		{cloud.Fault{Kind: cloud.APIError, Status: 504}, model.ErrUnavailable},
+	} {
+		t.Run(fmt.Sprint(test.fault.Kind, test.fault.Status, test.fault.Code), func(t *testing.T) {
+			p := newProject(t)
+			order := p.order("prod-web-1")
+			p.Fault(test.fault)
+			_, err := p.act.OrderServer(t.Context(), order)
+			require.ErrorIs(t, err, test.want)
+			assert.Len(t, p.Requests().Matching("POST /servers"), 1)
+		})
+	}
+}
+
+func TestOrderFailureNamesTheAction(t *testing.T) {
+	p := newProject(t)
+	order := p.order("prod-web-1")
+	p.Fault(cloud.Fault{Kind: cloud.FailedAction, Command: "attach_to_network"})
+	server, err := p.act.OrderServer(t.Context(), order)
+	require.NoError(t, err)
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		failure, err := p.act.OrderFailure(t.Context(), server.ID)
+		assert.NoError(c, err)
+		assert.Contains(c, failure, "attach_to_network failed")
+	}, 30*time.Second, 20*time.Millisecond)
+}
+
+func TestResourcesReadBackAndEveryChangeCanBeRepeated(t *testing.T) {
+	p, ctx := newProject(t), t.Context()
+	order := p.order("prod-api-1")
+	server, err := p.act.OrderServer(ctx, order)
+	require.NoError(t, err)
+	firewall, err := p.act.PutFirewall(ctx, model.Firewall{Resource: p.resource("nodes"), Selector: label.OfCluster(p.key.ClusterID())})
+	require.NoError(t, err)
+	firewall.Rules = []model.FirewallRule{
+		{Description: "SSH", Protocol: "tcp", Port: "22", Sources: []string{"198.51.100.7/32", "::/0"}},
+		{Protocol: "icmp", Sources: []string{"0.0.0.0/0"}},
+	}
+	balancer, err := p.act.CreateLoadBalancer(ctx, model.LoadBalancer{Resource: p.resource("api"), Type: "lb11", Location: "fsn1", NetworkID: order.NetworkID})
+	require.NoError(t, err)
+	twice := func(change func() error) {
+		t.Helper()
+		p.eventually(change)
+		p.eventually(change)
+	}
+	twice(func() error { _, err := p.act.PutFirewall(ctx, firewall); return err })
+	twice(func() error { return p.act.SetTarget(ctx, balancer.ID, server.ID, true) })
+	founded := maps.Clone(p.labels)
+	founded[label.Founded] = "true"
+	twice(func() error { return p.act.SetNetworkLabels(ctx, order.NetworkID, founded) })
+
+	before := len(p.Requests())
+	read, err := p.act.ReadResources(ctx)
+	require.NoError(t, err)
+	assert.Len(t, p.Requests()[before:], 5)
+	assert.Equal(t, []model.Firewall{firewall}, read.Firewalls)
+	assert.Equal(t, []model.Network{{Resource: model.Resource{ID: order.NetworkID, Name: "prod", Labels: founded}, IPRange: "10.0.0.0/16", Zone: "eu-central"}}, read.Networks)
+	assert.Equal(t, []string{server.ID}, read.LoadBalancers[0].Targets)
+	assert.Equal(t, order.NetworkID, read.LoadBalancers[0].NetworkID)
+	assert.NotEmpty(t, read.LoadBalancers[0].PublicIP)
+
+	twice(func() error { return p.act.SetTarget(ctx, balancer.ID, server.ID, false) })
+	twice(func() error { return p.act.DeleteResource(ctx, model.KindFirewall, firewall.ID) })
+	twice(func() error { return p.act.DeleteResource(ctx, model.KindLoadBalancer, balancer.ID) })
+	twice(func() error { return p.act.DeleteResource(ctx, model.KindSSHKey, order.SSHKeyIDs[0]) })
+	read, err = p.act.ReadResources(ctx)
+	require.NoError(t, err)
+	assert.Empty(t, read.Firewalls)
+	assert.Empty(t, read.SSHKeys)
+	t.Run("as the OpenAPI document says", func(t *testing.T) { cloudtest.CheckOpenAPI(t, p.Requests()) })
+}
+
+func TestCatalog(t *testing.T) {
+	p := newProject(t)
+	p.Fault(cloud.Fault{Kind: cloud.RetireType, ServerType: "cx33", Location: "fsn1", In: time.Hour})
+	catalog, err := p.act.ReadCatalog(t.Context(), []string{"ubuntu-24.04"})
+	require.NoError(t, err)
+	assert.Len(t, p.Requests(), 4)
+	assert.Equal(t, "EUR", catalog.Currency)
+	assert.Equal(t, "us-east", catalog.Zones["ash"])
+	assert.Equal(t, "arm", catalog.ServerTypes["cax11"].Architecture)
+	assert.NotContains(t, catalog.ServerTypes["cx23"].Offers, "ash")
+	assert.WithinDuration(t, time.Now().Add(time.Hour), catalog.ServerTypes["cx33"].Offers["fsn1"].Retires, time.Minute)
+	assert.Zero(t, catalog.ServerTypes["cx33"].Offers["nbg1"].Retires)
+	for _, price := range []float64{
+		catalog.ServerTypes["cx23"].Offers["fsn1"].Hourly, catalog.IPv4["fsn1"].Monthly, catalog.LoadBalancers["lb11"]["fsn1"].Monthly, catalog.VolumePerGB,
+	} {
+		assert.Positive(t, price)
+	}
+
+	unknown, err := p.act.ReadCatalog(t.Context(), []string{"4711", "plan9"})
+	require.NoError(t, err)
+	assert.Equal(t, catalog.Images, unknown.Images)
+}
+
+func TestReleases(t *testing.T) {
+	p, ctx := newProject(t), t.Context()
+	channels, err := p.act.ReadChannels(ctx)
+	require.NoError(t, err)
+	require.NoError(t, p.act.CheckRelease(ctx, channels["stable"]))
+	require.ErrorIs(t, p.act.CheckRelease(ctx, "v1.99.0+k3s1"), model.ErrNotFound)
+
+	p.Fault(cloud.Fault{Kind: cloud.RefusedDownload, Status: 403})
+	err = p.act.CheckRelease(ctx, channels["stable"])
+	require.ErrorContains(t, err, "403")
+	assert.NotErrorIs(t, err, model.ErrNotFound)
+}
+
+func TestOnlyHetznersOwnWordProvesAServerGone(t *testing.T) {
+	for name, handler := range map[string]http.HandlerFunc{
+		"a proxy's 404":   http.NotFound,
+		"an empty answer": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") },
+		"a login page":    func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") },
+		"a redirect":      func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/elsewhere", http.StatusFound) },
+	} {
+		server := httptest.NewServer(handler)
+		hetzner := actions.NewHetzner(actions.Config{Settings: env.Settings{Endpoint: server.URL}, Token: func() env.Secret { return env.Secret{} }})
+		_, err := hetzner.GetServer(t.Context(), "1")
+		assert.ErrorIs(t, err, model.ErrUnavailable, name)
+		server.Close()
+	}
+}
