@@ -2,11 +2,13 @@ package actions
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lotse-k8s/lotse/model"
@@ -60,22 +62,27 @@ func offersOf(t *hcloud.ServerType) map[string]model.Offer {
 	return offers
 }
 
+// readPrices goes round Pricing.Get, which panics if there are fewer kinds of floating than of primary IP.
 func (h *Hetzner) readPrices(ctx context.Context, catalog *model.Catalog) error {
-	pricing, _, err := h.api.Pricing.Get(ctx)
-	catalog.Currency, catalog.VolumePerGB = pricing.Currency, amount(pricing.Volume.PerGBMonthly.Net)
+	var answer schema.PricingGetResponse
+	request, err := h.api.NewRequest(ctx, http.MethodGet, "/pricing", nil)
+	if err == nil {
+		_, err = h.api.Do(request, &answer)
+	}
+	pricing := answer.Pricing
+	catalog.Currency, catalog.VolumePerGB = pricing.Currency, amount(pricing.Volume.PricePerGBPerMonth.Net)
 	for _, ip := range pricing.PrimaryIPs {
-		for _, p := range ip.Pricings {
+		for _, p := range ip.Prices {
 			if ip.Type == "ipv4" {
-				catalog.IPv4[p.Location] = price(p.Hourly.Net, p.Monthly.Net)
+				catalog.IPv4[p.Location] = price(p.PriceHourly.Net, p.PriceMonthly.Net)
 			}
 		}
 	}
 	for _, t := range pricing.LoadBalancerTypes {
-		prices := map[string]model.Price{}
-		for _, p := range t.Pricings {
-			prices[p.Location.Name] = price(p.Hourly.Net, p.Monthly.Net)
+		catalog.LoadBalancers[t.Name] = map[string]model.Price{}
+		for _, p := range t.Prices {
+			catalog.LoadBalancers[t.Name][p.Location] = price(p.PriceHourly.Net, p.PriceMonthly.Net)
 		}
-		catalog.LoadBalancers[t.LoadBalancerType.Name] = prices
 	}
 	return err
 }

@@ -36,7 +36,7 @@ func TestDefaults(t *testing.T) {
 }
 
 func TestABadSettingIsNamedAndNotQuoted(t *testing.T) {
-	for name, value := range vars{
+	for name, value := range map[string]string{
 		"HCLOUD_ENDPOINT":        "hunter2",
 		"LOTSE_K3S_DOWNLOAD_URL": "https://ada:hunter2@127.0.0.1/k3s",
 		"LOTSE_K3S_CHANNEL_URL":  "https://127.0.0.1/channels?key=hunter2",

@@ -33,6 +33,11 @@ func (p *Pass) Founder() *NodeStatus {
 	return nil
 }
 
+// AgentInCharge reports whether a new cluster's agent has taken over. Its creator's passes then change nothing.
+func (p *Pass) AgentInCharge() bool {
+	return p.memory.runner.Founding == FoundNew && p.network() != nil && p.network().Labels[label.Founded] != ""
+}
+
 func (p *Pass) findFounder() *node {
 	candidates := p.nodes.where((*node).staying, (*node).isAPIServer, (*node).isEtcd)
 	if network := p.network(); network != nil {

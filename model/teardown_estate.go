@@ -126,7 +126,7 @@ func (e *Estate) AddressOf(server Server) string {
 // Monthly returns the net cost of the servers and load balancers, and of the volumes.
 func (e *Estate) Monthly(catalog *Catalog) (running, volumes float64) {
 	for _, server := range e.Servers {
-		running += catalog.ServerTypes[server.ServerType].Offers[server.Location].Monthly + catalog.IPv4[server.Location].Monthly
+		running += catalog.serverPrice(server.ServerType, server.Location).Monthly
 	}
 	for _, balancer := range e.LoadBalancers {
 		running += catalog.LoadBalancers[balancer.Type][balancer.Location].Monthly

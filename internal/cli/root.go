@@ -64,8 +64,15 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
 	root.AddCommand(
+		a.createCommand(),
 		a.deleteCommand(),
 		a.listCommand(),
+		a.kubeconfigCommand(),
+		a.scaleCommand(),
+		a.removeCommand(),
+		a.replaceCommand(),
+		a.sshCommand(),
+		a.allowCommand(),
 		a.initCommand(),
 		a.importCommand(),
 		a.agentCommand(),

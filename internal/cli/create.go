@@ -1,0 +1,196 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lotse-k8s/lotse/actions"
+	"github.com/lotse-k8s/lotse/internal/keys"
+	"github.com/lotse-k8s/lotse/internal/kubeconfig"
+	"github.com/lotse-k8s/lotse/internal/specfile"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+func (a *app) createCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "create NAME | -f FILE",
+		Short: "Create a cluster",
+		Long: `Create a cluster, from a file or with one API server and two workers. It checks all that it
+can and shows the cost before it buys anything. It adds a context to the kubeconfig, and
+returns when the cluster is Ready, or with 1 when it is Stalled. It is safe to run again.`,
+		Example:           "  lotse create prod\n  lotse create -f cluster.yaml --yes",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	file := command.Flags().StringP("file", "f", "", "the Cluster file, or - for stdin")
+	yes, timeout := yesFlag(command), timeoutFlag(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if *file == "-" && !*yes {
+			return usagef("the file comes from stdin, so there is no way to ask: add --yes")
+		}
+		cluster, err := a.clusterToCreate(optionalName(args), *file)
+		if err != nil {
+			return badUsage(err)
+		}
+		return a.create(command.Context(), cluster, *yes, *timeout)
+	}
+	return command
+}
+
+func (a *app) clusterToCreate(name, path string) (*model.Cluster, error) {
+	if path == "" {
+		if name == "" {
+			return nil, errors.New("name the cluster, as in `lotse create prod`, or give a file with -f")
+		}
+		return specfile.Default(name)
+	}
+	file, err := specfile.Read(path, a.Stdin)
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range file.Notes {
+		a.progress("%s", note)
+	}
+	switch cluster := file.Cluster; {
+	case name != "" && name != cluster.Name:
+		return nil, fmt.Errorf("the file names the cluster %s, not %s: give only -f", cluster.Name, name)
+	case cluster.Spec.Paused:
+		return nil, errors.New("spec.paused: a paused cluster would never come up; set it to false")
+	}
+	return file.Cluster, (&founding{cluster: file.Cluster}).defaulted().ValidateNew()
+}
+
+func (a *app) create(ctx context.Context, cluster *model.Cluster, yes bool, limit time.Duration) error {
+	key, estate, err := a.claimName(ctx, cluster.Name)
+	if err != nil {
+		return err
+	}
+	var story *narrator
+	if estate.State() == model.EstateFounded {
+		a.progress("%s exists already, and keeps its present spec. To change that, use `kubectl apply`.", cluster.Name)
+		story, err = a.newNarrator(), a.useCluster(ctx, estate.ID)
+	} else {
+		story, err = a.foundNew(ctx, cluster, key, yes, limit)
+	}
+	if err != nil {
+		return err
+	}
+	c, err := a.connect(cluster.Name)
+	if err != nil {
+		return err
+	}
+	ready, err := awaitReady(ctx, c, story, limit)
+	if err != nil {
+		a.progress("The cluster's agent keeps trying. `lotse status %s` shows how it goes, and `lotse delete %[1]s` ends it.", cluster.Name)
+		return err
+	}
+	_, err = fmt.Fprintf(a.Stdout, "%s is Ready: %s nodes, k3s %s\n", ready.Name, ready.Status.Nodes, ready.Status.Versions.Current)
+	return err
+}
+
+// claimName returns the key for a name, saved or new, and what an earlier run has bought with it.
+func (a *app) claimName(ctx context.Context, name string) (keys.Recovery, *model.Estate, error) {
+	key, err := a.keyToCreate(name)
+	if err != nil {
+		return key, nil, err
+	}
+	p, err := a.openProject(ctx)
+	if err != nil {
+		return key, nil, err
+	}
+	settings, _ := a.settings()
+	for _, other := range p.inventory.Estates() {
+		if other.Name == name && other.ID != key.ClusterID() {
+			return key, nil, usagef("the project has a cluster named %s already, and its recovery key is not in %s: "+
+				"choose another name, put its key there, or run `lotse delete %[1]s`", name, keys.Path(settings.Home, name))
+		}
+	}
+	estate := p.inventory.Estate(key.ClusterID(), name)
+	if estate.State() == model.EstateDeleting {
+		return key, nil, fmt.Errorf("%s is half deleted: finish with `lotse delete %[1]s` first", name)
+	}
+	if merged, _ := kubeconfig.Files(settings.Kubeconfig).Load(); estate.Empty() && merged.Contexts[name] != nil {
+		return key, nil, usagef("the kubeconfig has a context for a cluster named %s that is not in this Hetzner project: "+
+			"check HCLOUD_TOKEN or choose another name. If that cluster is gone, run `kubectl config delete-context %[1]s`", name)
+	}
+	return key, estate, nil
+}
+
+// keyToCreate also checks that the key and the kubeconfig will have a place.
+func (a *app) keyToCreate(name string) (keys.Recovery, error) {
+	settings, err := a.settings()
+	if err != nil {
+		return keys.Recovery{}, err
+	}
+	if settings.Home == "" {
+		return keys.Recovery{}, usagef("there is no home folder for the recovery key: set LOTSE_HOME")
+	}
+	if err := kubeconfig.Files(settings.Kubeconfig).CheckMerge(name); err != nil {
+		return keys.Recovery{}, badUsage(err)
+	}
+	key, err := keys.Load(settings.Home, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return keys.Generate(), nil
+	}
+	return key, badUsage(err)
+}
+
+// foundNew buys nothing until the checks have passed, the operator has agreed and the key is saved.
+func (a *app) foundNew(ctx context.Context, cluster *model.Cluster, key keys.Recovery, yes bool, limit time.Duration) (*narrator, error) {
+	config, err := a.actionsConfig(key)
+	if err != nil {
+		return nil, err
+	}
+	f := &founding{cluster: cluster, config: config, mode: model.FoundNew}
+	if err := a.checkFounding(ctx, f); err != nil {
+		return nil, err
+	}
+	if err := a.showFounding(ctx, f); err != nil {
+		return nil, err
+	}
+	if err := a.confirm(ctx, yes, fmt.Sprintf("Create %s?", cluster.Name)); err != nil {
+		return nil, err
+	}
+	if err := keys.Save(config.Settings.Home, cluster.Name, key); err != nil {
+		return nil, err
+	}
+	a.progress("The recovery key is in %s. Keep a copy: backups cannot be restored without it.", keys.Path(config.Settings.Home, cluster.Name))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the first server is not up after %s", limit))
+	defer cancel()
+	story := a.newNarrator()
+	if err = a.found(ctx, f, story); err != nil {
+		a.progress("Run the same command again to go on, or `lotse delete %s` to remove what is left: a load balancer is billed too.", cluster.Name)
+	}
+	return story, err
+}
+
+// showFounding shows what would be bought, and refuses a cluster that would stall at once.
+func (a *app) showFounding(ctx context.Context, f *founding) error {
+	config := f.config
+	config.Kubernetes = noKubernetes{}
+	act := actions.New(config)
+	defer act.Close()
+	outlook, err := model.Forecast(ctx, act, identityOf(config.Key, f.cluster), f.defaulted(), time.Now())
+	if err != nil {
+		return err
+	}
+	if len(outlook.Problems) > 0 {
+		return usagef("%s", strings.Join(outlook.Problems, "\n"))
+	}
+	table := newTable(a.Stderr)
+	for _, change := range outlook.Changes {
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\n", change.Action, change.Node, change.ServerType, change.Location, change.Version)
+	}
+	table.Flush()
+	for _, note := range outlook.Notes {
+		a.progress("%s", note)
+	}
+	a.progress("%s will cost %s %s a month, net.", f.cluster.Name, outlook.After.Monthly, outlook.After.Currency)
+	return nil
+}

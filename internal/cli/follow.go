@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// narrator reports each node's phases as they change.
+type narrator struct {
+	say    func(string)
+	began  time.Time
+	phases map[string]model.Phase
+}
+
+func (a *app) newNarrator() *narrator {
+	return &narrator{say: a.newsTeller(), began: time.Now(), phases: map[string]model.Phase{}}
+}
+
+// skip takes the present state as known.
+func (n *narrator) skip(cluster *model.Cluster) { n.changed(cluster) }
+
+func (n *narrator) tell(cluster *model.Cluster) {
+	for _, node := range n.changed(cluster) {
+		n.say(fmt.Sprintf("%5s  %s  %s: %s", time.Since(n.began).Round(time.Second), node.Name, node.Phase(), node.Current().Reason))
+	}
+	for _, condition := range cluster.Status.Conditions {
+		if condition.Type == model.ConditionBraked || condition.Type == model.ConditionWarning {
+			n.say(condition.Type + ": " + condition.Message)
+		}
+	}
+}
+
+func (n *narrator) changed(cluster *model.Cluster) (nodes []*model.NodeStatus) {
+	for _, set := range cluster.Status.NodeSets {
+		for _, node := range set.Nodes {
+			if n.phases[node.Name] != node.Phase() {
+				n.phases[node.Name] = node.Phase()
+				nodes = append(nodes, node)
+			}
+		}
+	}
+	return nodes
+}
+
+// stalled returns the reason why a cluster needs a person, or nil.
+func stalled(cluster *model.Cluster) error {
+	if c := meta.FindStatusCondition(cluster.Status.Conditions, model.ConditionStalled); c != nil && c.Status == metav1.ConditionTrue {
+		return fmt.Errorf("%s is stalled (%s): %s", cluster.Name, c.Reason, c.Message)
+	}
+	return nil
+}
+
+// timeoutFlag adds --timeout.
+func timeoutFlag(command *cobra.Command) *time.Duration {
+	return command.Flags().Duration("timeout", 30*time.Minute, "how long to wait for the cluster to be Ready")
+}
+
+// awaitReady follows the agent until it has answered the present spec with Ready or Stalled.
+func awaitReady(ctx context.Context, c *connection, story *narrator, limit time.Duration) (*model.Cluster, error) {
+	watching, stop := context.WithTimeout(ctx, limit)
+	defer stop()
+	var settled *model.Cluster
+	c.clusters.Watch(watching, c.name, func(cluster *model.Cluster) {
+		if cluster == nil || settled != nil {
+			return
+		}
+		story.tell(cluster)
+		ready := meta.IsStatusConditionTrue(cluster.Status.Conditions, model.ConditionReady)
+		if cluster.Status.ObservedGeneration >= cluster.Generation && (ready || stalled(cluster) != nil) {
+			settled = cluster
+			stop()
+		}
+	})
+	switch {
+	case settled != nil:
+		return settled, stalled(settled)
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	}
+	return nil, fmt.Errorf("%s is not Ready after %s: %w", c.name, limit, whyNotReady(ctx, c))
+}
+
+func whyNotReady(ctx context.Context, c *connection) error {
+	cluster, err := c.cluster(ctx)
+	if err != nil {
+		return err
+	}
+	if ready := meta.FindStatusCondition(cluster.Status.Conditions, model.ConditionReady); ready != nil {
+		return errors.New(ready.Message)
+	}
+	return errors.New("its agent has not reported: see `kubectl -n kube-system get pods`")
+}

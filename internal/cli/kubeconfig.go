@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/lotse-k8s/lotse/actions"
+	"github.com/lotse-k8s/lotse/internal/kubeconfig"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+func (a *app) kubeconfigCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "kubeconfig NAME",
+		Short: "Fetch a fresh admin kubeconfig",
+		Long: `Fetch a cluster's admin kubeconfig from an API server, over SSH, and print it.
+It needs the Hetzner token and the recovery key, and works when the old kubeconfig has expired.`,
+		Example:           "  lotse kubeconfig prod > prod.yaml\n  lotse kubeconfig prod --merge",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeCluster,
+	}
+	merge := command.Flags().Bool("merge", false, "merge it into $KUBECONFIG and make it current, in place of printing it")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		estate, err := a.findEstate(command.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		config, err := a.freshKubeconfig(command.Context(), estate)
+		if err != nil {
+			return err
+		}
+		if *merge {
+			return a.mergeKubeconfig(config)
+		}
+		text, err := clientcmd.Write(*config)
+		if err == nil {
+			_, err = a.Stdout.Write(text)
+		}
+		return err
+	}
+	return command
+}
+
+// freshKubeconfig asks one API server after another, the newest first: its certificate lasts longest.
+func (a *app) freshKubeconfig(ctx context.Context, estate *model.Estate) (*api.Config, error) {
+	ssh, err := a.sshTo(ctx, estate)
+	if err != nil {
+		return nil, err
+	}
+	defer ssh.Close()
+	servers := slices.DeleteFunc(estate.APIServers(), func(s model.Server) bool { return s.State != model.ServerRunning })
+	if len(servers) == 0 {
+		return nil, fmt.Errorf("no API server of %s is running", estate.Name)
+	}
+	slices.SortStableFunc(servers, func(a, b model.Server) int { return b.Created.Compare(a.Created) })
+	var failures []error
+	for _, server := range servers {
+		config, err := a.fetchKubeconfig(ctx, ssh, estate, server)
+		if err == nil {
+			return config, nil
+		}
+		failures = append(failures, err)
+	}
+	return nil, fmt.Errorf("%w\nIf a firewall is in the way, `lotse allow %s` opens it", errors.Join(failures...), estate.Name)
+}
+
+func (a *app) fetchKubeconfig(ctx context.Context, ssh *actions.SSH, estate *model.Estate, server model.Server) (*api.Config, error) {
+	text, err := ssh.Kubeconfig(ctx, model.HostOf(server))
+	if err != nil {
+		return nil, err
+	}
+	settings, _ := a.settings()
+	config, err := kubeconfig.FromK3s(text, estate.Name, "https://"+net.JoinHostPort(estate.AddressOf(server), "6443"), settings.Proxy)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", server.Name, err)
+	}
+	if expiry := kubeconfig.Expiry(config); !expiry.IsZero() && expiry.Before(time.Now()) {
+		return nil, fmt.Errorf("the certificates of %s expired on %s: `lotse ssh %[1]s -- systemctl restart k3s` renews them",
+			server.Name, expiry.Format(time.DateOnly))
+	}
+	return config, nil
+}
+
+func (a *app) mergeKubeconfig(config *api.Config) error {
+	settings, _ := a.settings()
+	if err := kubeconfig.Files(settings.Kubeconfig).Merge(config); err != nil {
+		return err
+	}
+	a.progress("The context %s is now current in %s", config.CurrentContext, settings.Kubeconfig[0])
+	return nil
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/lotse-k8s/lotse/model"
+	"github.com/lotse-k8s/lotse/rest"
+)
+
+// editFlags are the flags of a command that edits the Cluster.
+type editFlags struct {
+	cluster *string
+	wait    *bool
+	timeout *time.Duration
+}
+
+func (a *app) editFlags(command *cobra.Command) editFlags {
+	return editFlags{
+		cluster: a.clusterFlag(command),
+		wait:    command.Flags().BoolP("wait", "w", false, "return when the cluster is Ready, or with 1 when it is Stalled"),
+		timeout: timeoutFlag(command),
+	}
+}
+
+func (a *app) scaleCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:               "scale SET N",
+		Short:             "Set the number of nodes in a node set",
+		Long:              "Set a node set's replicas in the Cluster. The agent then adds or drains nodes.",
+		Example:           "  lotse scale worker 5\n  lotse scale api 3 --cluster prod --wait",
+		Args:              cobra.ExactArgs(2),
+		ValidArgsFunction: a.completeSet,
+	}
+	flags := a.editFlags(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		replicas, err := strconv.ParseInt(args[1], 10, 32)
+		if err != nil || replicas < 0 {
+			return usagef("%q is not a number of nodes: give a whole number, 0 or more", args[1])
+		}
+		return a.edit(command.Context(), flags, fmt.Sprintf("scaled %s to %d", args[0], replicas),
+			func(cluster *model.Cluster) error { return cluster.Scale(args[0], int32(replicas)) })
+	}
+	return command
+}
+
+func (a *app) removeCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:               "remove NODE...",
+		Short:             "Remove named nodes and lower their sets' counts",
+		Long:              "Remove named nodes without replacing them. The agent drains each and deletes its server.",
+		Example:           "  lotse remove prod-worker-2\n  lotse remove prod-api-1 prod-api-3 --wait",
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: a.completeNode,
+	}
+	flags := a.editFlags(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return a.edit(command.Context(), flags, "removing "+strings.Join(args, ", "),
+			func(cluster *model.Cluster) error { return cluster.RemoveNodes(args...) })
+	}
+	return command
+}
+
+// edit changes the Cluster and prints the result.
+func (a *app) edit(ctx context.Context, flags editFlags, result string, change func(*model.Cluster) error) error {
+	c, before, err := a.open(ctx, *flags.cluster)
+	if err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(ctx, rest.RequestLimit)
+	defer cancel()
+	after, err := c.clusters.Update(limited, before.Name, func(cluster *model.Cluster) error { return badUsage(change(cluster)) })
+	if apierrors.IsInvalid(err) {
+		return badUsage(err)
+	} else if err != nil {
+		return err
+	}
+	fmt.Fprintf(a.Stdout, "%s: %s\n", after.Name, result)
+	a.notePause(after)
+	if !*flags.wait {
+		return nil
+	} else if after.Spec.Paused {
+		return exitCode(1)
+	}
+	story := a.newNarrator()
+	story.skip(before)
+	_, err = awaitReady(ctx, c, story, *flags.timeout)
+	return err
+}
+
+func (a *app) notePause(cluster *model.Cluster) {
+	if cluster.Spec.Paused {
+		a.progress("%s is paused: nothing happens until spec.paused is false.", cluster.Name)
+	}
+}

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/term"
+
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// resizeEvery paces the look at the terminal's size, for which Windows has no signal.
+const resizeEvery = 250 * time.Millisecond
+
+func (a *app) sshCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "ssh NODE [-- COMMAND...]",
+		Short: "Log in to a node as root",
+		Long: `Log in to a node as root, or run a command there and exit with its code. The host key
+is checked against the recovery key. It needs that key and the Hetzner token, and works
+while the Kubernetes API is down.`,
+		Example:           "  lotse ssh prod-api-1\n  lotse ssh prod-worker-2 -- journalctl -u k3s-agent -n 50",
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: a.completeNode,
+	}
+	booting := command.Flags().Bool("booting", false, "also accept the boot-only host key, for a server that has never joined")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return a.ssh(command.Context(), args[0], strings.Join(args[1:], " "), *booting)
+	}
+	return command
+}
+
+func (a *app) ssh(ctx context.Context, node, command string, booting bool) error {
+	p, err := a.openProject(ctx)
+	if err != nil {
+		return err
+	}
+	estate, server, err := p.node(node)
+	if err != nil {
+		return err
+	}
+	hosts, err := a.sshTo(ctx, estate)
+	if err != nil {
+		return err
+	}
+	defer hosts.Close()
+	host := model.HostOf(server)
+	host.Registered = !booting
+	client, err := hosts.Connect(ctx, host)
+	if err != nil {
+		return fmt.Errorf("%w\nThe server is %s. `lotse allow %s` opens the firewall, and a server that has never joined needs --booting",
+			err, server.State, estate.Name)
+	}
+	defer client.Close()
+	err = a.runSession(client, command)
+	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
+		return exitCode(exit.ExitStatus())
+	}
+	return err
+}
+
+// node finds a server of any cluster by the name that it was ordered under.
+func (p *project) node(name string) (*model.Estate, model.Server, error) {
+	for _, estate := range p.inventory.Estates() {
+		for _, server := range estate.Servers {
+			if cmp.Or(server.Labels[label.Node], server.Name) == name {
+				return estate, server, nil
+			}
+		}
+	}
+	return nil, model.Server{}, usagef("no cluster in the token's Hetzner project has a node %q: `lotse status` lists a cluster's nodes", name)
+}
+
+// runSession runs a command, or for "" a shell.
+func (a *app) runSession(client *ssh.Client, command string) error {
+	session, err := client.NewSession()
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	session.Stdin, session.Stdout, session.Stderr = a.Stdin, a.Stdout, a.Stderr
+	if command != "" {
+		return session.Run(command)
+	}
+	if keyboard, ok := a.Stdin.(*os.File); ok && term.IsTerminal(int(keyboard.Fd())) {
+		detach, err := a.attachTerminal(session, int(keyboard.Fd()))
+		if err != nil {
+			return err
+		}
+		defer detach()
+	}
+	if err := session.Shell(); err != nil {
+		return err
+	}
+	return session.Wait()
+}
+
+func (a *app) attachTerminal(session *ssh.Session, keyboard int) (detach func(), err error) {
+	size := a.screenSize()
+	if err := session.RequestPty(cmp.Or(a.Getenv("TERM"), "xterm"), size.rows, size.columns, nil); err != nil {
+		return nil, err
+	}
+	before, err := term.MakeRaw(keyboard)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		for pause(ctx, resizeEvery) == nil {
+			if now := a.screenSize(); now != size {
+				size = now
+				_ = session.WindowChange(size.rows, size.columns) // A lost session shows in Wait.
+			}
+		}
+	}()
+	return func() {
+		stop()
+		_ = term.Restore(keyboard, before) // Nothing more can be done for the terminal.
+	}, nil
+}
+
+type screenSize struct{ rows, columns int }
+
+func (a *app) screenSize() screenSize {
+	if screen, ok := a.Stdout.(*os.File); ok {
+		if columns, rows, err := term.GetSize(int(screen.Fd())); err == nil {
+			return screenSize{rows, columns}
+		}
+	}
+	return screenSize{24, 80}
+}
