@@ -58,9 +58,10 @@ metadata:
   name: lotse-agent
   namespace: kube-system
 rules:
+  # Its own two, and whichever the spec names; it cannot list them. A list of names
+  # would protect nothing, since its recovery key is root on every node.
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [lotse, hcloud]
     verbs: [get]
   # The digest of the token that Hetzner's controllers were last started with.
   - apiGroups: [""]

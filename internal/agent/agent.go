@@ -112,6 +112,7 @@ func (a *agent) setUp(ctx context.Context) bool {
 		Token:      a.token.get,
 		Key:        key,
 		Kubernetes: a.kube,
+		ReadSecret: a.readSecret,
 		Wake:       a.wake,
 		Metrics:    a.metrics.registry,
 		Image:      own,

@@ -51,3 +51,14 @@ func readIdentity(ctx context.Context, core coreclient.SecretsGetter) (keys.Reco
 	}
 	return key, model.Identity{ID: key.ClusterID(), Name: kept.Name, Network: kept.Network, LoginKey: key.LoginKey().Authorized()}, nil
 }
+
+// readSecret returns the data of a Secret that the spec names.
+func (a *agent) readSecret(ctx context.Context, name string) (map[string][]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	defer cancel()
+	secret, err := a.core.Secrets(manifests.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return secret.Data, nil
+}

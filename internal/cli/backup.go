@@ -80,10 +80,8 @@ func awaitBackup(ctx context.Context, c *connection, request string) (model.Back
 		if cluster, err := c.cluster(ctx); err == nil && cluster.Status.Backup.Request == request {
 			return cluster.Status.Backup, nil
 		}
-		select {
-		case <-ctx.Done():
-			return model.BackupStatus{}, fmt.Errorf("the agent has not answered; --download FILE works without it: %w", ctx.Err())
-		case <-time.After(250 * time.Millisecond):
+		if err := pause(ctx, 250*time.Millisecond); err != nil {
+			return model.BackupStatus{}, fmt.Errorf("the agent has not answered, as after a restore that is not resumed; --download FILE works without it: %w", err)
 		}
 	}
 }
