@@ -29,6 +29,10 @@ func (p *Pass) readServers(ctx context.Context, act Actions) error {
 	if err != nil {
 		return fmt.Errorf("list servers: %w", err)
 	}
+	if len(list) == 0 && p.network() == nil && !p.founding() {
+		// In another project, every direct look would say that our server is gone.
+		return fmt.Errorf("%w: its project has neither this cluster's network nor any of its servers", ErrUnauthorized)
+	}
 	before := m.servers
 	m.servers = make(map[string]*Server, len(list))
 	for i := range list {

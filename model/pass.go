@@ -153,6 +153,9 @@ func (p *Pass) Again() time.Duration { return max(0, p.next.Sub(p.now)) }
 // StepDown reports whether the runner's own server is due to go, so that another agent must take the lead.
 func (p *Pass) StepDown() bool { return p.stepDown }
 
+// Blind reports whether Hetzner refused the token, or could not be asked.
+func (p *Pass) Blind() bool { return p.blind }
+
 // Host returns how to reach a node's server.
 func (p *Pass) Host(status *NodeStatus) Host {
 	if n := p.byName[status.Name]; n != nil {

@@ -62,6 +62,10 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	return a.run(ctx)
+}
+
+func (a *agent) run(ctx context.Context) error {
 	a.Log.Info("starting", "version", a.Version, "node", a.Settings.NodeName, "listen", a.Listener.Addr().String())
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return a.serve(ctx) })

@@ -66,6 +66,9 @@ func (l *loop) pass(ctx context.Context) (*model.Pass, error) {
 	if err != nil {
 		return nil, l.unreadable(err)
 	}
+	if l.token.takeUp() {
+		l.memory = model.NewMemory(l.identity, l.runner) // What the old token showed says nothing about the new one.
+	}
 
 	var pass *model.Pass
 	within(ctx, stageLimit, func(ctx context.Context) { pass = l.memory.Observe(ctx, l.act, cluster, time.Now()) })
@@ -86,6 +89,7 @@ func (l *loop) pass(ctx context.Context) (*model.Pass, error) {
 	if err := l.record.saveOutcome(ctx, cluster); err != nil {
 		return nil, fmt.Errorf("save the outcome: %w", err)
 	}
+	l.token.judge(pass)
 	l.events.publish(pass)
 	l.metrics.publish(cluster, pass)
 	return pass, nil

@@ -25,22 +25,25 @@ const (
 	digestKey      = "digest"
 )
 
-// token is the Hetzner token as its Secret last had it.
+// token follows the Hetzner token through a change: it is read from its Secret, then
+// taken into use between two passes, and given to others once Hetzner has accepted it.
 type token struct {
-	current atomic.Pointer[env.Secret]
+	read, inUse, accepted atomic.Pointer[env.Secret]
 }
 
-func (t *token) get() env.Secret {
-	if current := t.current.Load(); current != nil {
-		return *current
+func (t *token) get() env.Secret { return *t.inUse.Load() }
+
+// takeUp starts to use the token that was last read, and reports whether it is another one.
+func (t *token) takeUp() bool {
+	read := t.read.Load()
+	return t.inUse.Swap(read) != read
+}
+
+// judge notes that Hetzner has answered a pass.
+func (t *token) judge(pass *model.Pass) {
+	if !pass.Blind() {
+		t.accepted.Store(t.inUse.Load())
 	}
-	return env.Secret{}
-}
-
-// digest tells tokens apart without giving one away.
-func (t *token) digest() string {
-	sum := sha256.Sum256([]byte(t.get().Reveal()))
-	return fmt.Sprintf("%x", sum[:8])
 }
 
 // refresh keeps the token that it has if the Secret holds none.
@@ -53,10 +56,16 @@ func (t *token) refresh(ctx context.Context, core coreclient.SecretsGetter) erro
 	}
 	source := fmt.Sprintf("the key %q of the Secret %s/%s", manifests.TokenKey, secret.Namespace, secret.Name)
 	parsed, err := env.ParseToken(source, string(secret.Data[manifests.TokenKey]))
-	if err == nil {
-		t.current.Store(&parsed)
+	if old := t.read.Load(); err == nil && (old == nil || old.Reveal() != parsed.Reveal()) {
+		t.read.Store(&parsed)
 	}
 	return err
+}
+
+// digestOf tells tokens apart without giving one away.
+func digestOf(token *env.Secret) string {
+	sum := sha256.Sum256([]byte(token.Reveal()))
+	return fmt.Sprintf("%x", sum[:8])
 }
 
 // tokenChange is the restart of the token's readers, while a disruption budget draws it out.
@@ -66,20 +75,24 @@ type tokenChange struct {
 	outdated []*model.Pod
 }
 
-// followToken takes up a changed token, and restarts the pods that read it only at their start.
-func (u *upkeep) followToken(ctx context.Context) error {
-	before := u.token.digest()
+func (u *upkeep) readToken(ctx context.Context) error {
 	if err := u.token.refresh(ctx, u.core); err != nil {
 		return fmt.Errorf("keeping the Hetzner token that was read before: %w", err)
 	}
-	digest := u.token.digest()
-	if digest != before {
+	if u.token.read.Load() != u.token.inUse.Load() {
 		u.wake()
 	}
-	if digest == u.spread {
+	return nil
+}
+
+// spreadToken restarts the pods that read the token only at their start. A token
+// that Hetzner refuses is not spread: they may still have one that works.
+func (u *upkeep) spreadToken(ctx context.Context) error {
+	token := u.token.accepted.Load()
+	if token == u.spread || token != u.token.read.Load() {
 		return nil
 	}
-
+	digest := digestOf(token)
 	configMaps := u.core.ConfigMaps(manifests.Namespace)
 	switch noted, err := configMaps.Get(ctx, tokenConfigMap, metav1.GetOptions{}); {
 	case apierrors.IsNotFound(err): // a new cluster, whose pods start with this token
@@ -95,7 +108,7 @@ func (u *upkeep) followToken(ctx context.Context) error {
 	if _, err := configMaps.Apply(ctx, note, metav1.ApplyOptions{FieldManager: manifests.Agent, Force: true}); err != nil {
 		return err
 	}
-	u.spread = digest
+	u.spread = token
 	return nil
 }
 

@@ -11,11 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/lotse-k8s/lotse/env"
 	"github.com/lotse-k8s/lotse/manifests"
 	"github.com/lotse-k8s/lotse/model"
 )
 
-const upkeepEvery = 5 * time.Second
+const upkeepEvery = 3 * time.Second
 
 // The Events that the agent raises by itself. The model raises the others.
 const (
@@ -28,8 +29,8 @@ const (
 // upkeep looks after the installation itself, beside the loop.
 type upkeep struct {
 	*loop
-	// spread is the digest of the token that every reader is known to have.
-	spread  string
+	// spread is the token that every reader is known to have.
+	spread  *env.Secret
 	changed tokenChange
 	// image is the spec's agentImage that the DaemonSet is known to have.
 	image string
@@ -42,7 +43,7 @@ func (l *loop) keepUp(ctx context.Context) {
 	for {
 		var err error
 		within(ctx, stageLimit, func(ctx context.Context) {
-			err = errors.Join(u.followToken(ctx), u.followImage(ctx), u.refuseStrangers(ctx))
+			err = errors.Join(u.readToken(ctx), u.spreadToken(ctx), u.followImage(ctx), u.refuseStrangers(ctx))
 		})
 		if ctx.Err() != nil {
 			return
