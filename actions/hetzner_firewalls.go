@@ -48,6 +48,9 @@ func (h *Hetzner) deleteFirewall(ctx context.Context, id int64) error {
 	if err != nil || firewall == nil {
 		return failure(err)
 	}
+	for i := range firewall.AppliedTo {
+		firewall.AppliedTo[i].AppliedToResources = nil // A request may not repeat what a selector matched.
+	}
 	if len(firewall.AppliedTo) > 0 {
 		_, _, err := h.api.Firewall.RemoveResources(ctx, firewall, firewall.AppliedTo)
 		if err := unless(err, hcloud.ErrorCodeFirewallResourceNotFound, hcloud.ErrorCodeNotFound); err != nil {

@@ -92,6 +92,9 @@ func parseSources(texts []string) (sources []string, err error) {
 
 // ownAddress asks the routing table which address this machine would reach the servers from.
 func (a *app) ownAddress(estate *model.Estate) ([]string, error) {
+	if settings, _ := a.settings(); settings.Proxy != nil {
+		return nil, usagef("with LOTSE_PROXY the servers see the proxy's address: give that with --from")
+	}
 	unknown := usagef("this machine does not know its public address: give it with --from. `curl -4 https://ip.hetzner.com` prints it")
 	i := slices.IndexFunc(estate.Servers, func(s model.Server) bool { return s.PublicIP != "" })
 	if i < 0 {
@@ -106,9 +109,6 @@ func (a *app) ownAddress(estate *model.Estate) ([]string, error) {
 	address := conn.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap()
 	if address.IsPrivate() || carrierNAT.Contains(address) {
 		return nil, unknown
-	}
-	if settings, _ := a.settings(); settings.Proxy != nil {
-		a.progress("With LOTSE_PROXY the servers see the proxy's address. If that is not %s, give it with --from.", address)
 	}
 	return parseSources([]string{address.String()})
 }
