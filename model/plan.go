@@ -2,7 +2,6 @@ package model
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/lotse-k8s/lotse/label"
 )
@@ -66,18 +65,7 @@ func (p *Pass) mayChange() bool {
 	return true
 }
 
-func (p *Pass) checkSpec() error {
-	founded := ClusterSpec{Network: p.memory.identity.Network}
-	founded.Network.setDefaults()
-	switch was := founded.Network; {
-	case p.cluster.Name != p.memory.identity.Name:
-		return fmt.Errorf("this cluster is called %s: apply the Cluster under that name", p.memory.identity.Name)
-	case p.spec.Network != was:
-		return fmt.Errorf("spec.network is fixed at creation: put back mode %s, ipRange %s, podRange %s and serviceRange %s",
-			was.Mode, was.IPRange, was.PodRange, was.ServiceRange)
-	}
-	return (&Cluster{ObjectMeta: p.cluster.ObjectMeta, Spec: *p.spec}).Validate()
-}
+func (p *Pass) checkSpec() error { return p.memory.identity.Admits(p.cluster) }
 
 // setTargets keeps each set's target within its bounds. Between them, the autoscaler moves it.
 func (p *Pass) setTargets() {

@@ -63,6 +63,21 @@ func (c *Cluster) ValidateNew() error {
 	return errors.Join(v.faults...)
 }
 
+// Admits is Validate for an edit: it also refuses a change of what is fixed at creation.
+func (id Identity) Admits(c *Cluster) error {
+	spec, was := c.Spec.DeepCopy(), id.Network
+	spec.SetDefaults()
+	was.setDefaults()
+	switch {
+	case c.Name != id.Name:
+		return fmt.Errorf("this cluster is called %s: apply the Cluster under that name", id.Name)
+	case spec.Network != was:
+		return fmt.Errorf("spec.network is fixed at creation: put back mode %s, ipRange %s, podRange %s and serviceRange %s",
+			was.Mode, was.IPRange, was.PodRange, was.ServiceRange)
+	}
+	return (&Cluster{ObjectMeta: c.ObjectMeta, Spec: *spec}).Validate()
+}
+
 // validator collects faults, so that one run reports them all.
 type validator struct{ faults []error }
 
@@ -127,6 +142,11 @@ func (v *validator) rollout(r *RolloutSpec) {
 		v.fail("spec.rollout.maxSurge", "with maxUnavailable also 0, no node could ever be replaced; raise one of them")
 	}
 	v.duration("spec.rollout.drainTimeout", r.DrainTimeout)
+	if r.Window != nil {
+		if err := r.Window.check(); err != nil {
+			v.fail("spec.rollout.window", "%v", err)
+		}
+	}
 	if r.MaxNodeAge.Duration != 0 {
 		v.duration("spec.rollout.maxNodeAge", r.MaxNodeAge)
 	}

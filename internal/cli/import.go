@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lotse-k8s/lotse/internal/specfile"
+	"github.com/lotse-k8s/lotse/model"
 )
 
 func (a *app) importCommand() *cobra.Command {
@@ -18,16 +21,25 @@ each key that is dropped. It converts the file alone: running servers are not ta
   lotse import cluster_config.yaml | lotse plan -f -`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			file, err := specfile.Import(args[0], a.Stdin)
+			cluster, err := a.readFile(specfile.Import, args[0])
 			if err != nil {
-				return badUsage(err)
+				return err
 			}
-			for _, note := range file.Notes {
-				a.progress("%s", note)
-			}
-			return specfile.WriteYAML(a.Stdout, file.Cluster)
+			return specfile.WriteYAML(a.Stdout, cluster)
 		},
 	}
+}
+
+// readFile reads a Cluster with [specfile.Read] or [specfile.Import], and tells what was left out.
+func (a *app) readFile(read func(string, io.Reader) (*specfile.File, error), path string) (*model.Cluster, error) {
+	file, err := read(path, a.Stdin)
+	if err != nil {
+		return nil, badUsage(err)
+	}
+	for _, note := range file.Notes {
+		a.progress("%s", note)
+	}
+	return file.Cluster, nil
 }
 
 func (a *app) initCommand() *cobra.Command {
@@ -38,11 +50,7 @@ func (a *app) initCommand() *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(_ *cobra.Command, args []string) error {
-			name := "prod"
-			if len(args) > 0 {
-				name = args[0]
-			}
-			text, err := specfile.Starter(name)
+			text, err := specfile.Starter(cmp.Or(optionalName(args), "prod"))
 			if err != nil {
 				return badUsage(err)
 			}

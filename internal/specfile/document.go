@@ -98,10 +98,19 @@ func (d *decoder) choose(documents []*yaml.Node) *yaml.Node {
 	return chosen
 }
 
-var (
-	syntaxLine     = regexp.MustCompile(`^yaml: (?:line ([0-9]+): )?`)
-	oddIndentation = regexp.MustCompile(`(?m)^ *[\t\x{a0}][\t\x{a0} ]*[^\s\x{a0}]`)
-)
+var syntaxLine = regexp.MustCompile(`^yaml: (?:line ([0-9]+): )?`)
+
+// commonSlips are what the parser reports in words that do not help, or on another line.
+var commonSlips = []struct {
+	sign       *regexp.Regexp
+	alsoInJSON bool
+	problem    string
+}{
+	{regexp.MustCompile("(?m)^```"), true, "this line is a Markdown fence; remove it, and the one at the end"},
+	{regexp.MustCompile(`(?m)^[ \t]*//`), true, "a comment starts with #, not //"},
+	{regexp.MustCompile(`(?m)^ *[\t\x{a0}][\t\x{a0} ]*[^\s\x{a0}]`), false, "this line is indented with a tab or a no-break space; YAML takes only plain spaces"},
+	{regexp.MustCompile(`:\x{a0}`), true, "a no-break space follows the colon; YAML takes only a plain space"},
+}
 
 func (d *decoder) failSyntax(text string, err error) {
 	line, cause := 0, err.Error()
@@ -110,9 +119,11 @@ func (d *decoder) failSyntax(text string, err error) {
 		cause = cause[len(match[0]):]
 	}
 	isJSON := strings.HasPrefix(strings.TrimSpace(text), "{")
-	if at := oddIndentation.FindStringIndex(text); at != nil && !isJSON {
-		d.fail(1+strings.Count(text[:at[0]], "\n"), "", "this line is indented with a tab or a no-break space; YAML takes only plain spaces")
-		return
+	for _, slip := range commonSlips {
+		if at := slip.sign.FindStringIndex(text); at != nil && (slip.alsoInJSON || !isJSON) {
+			d.fail(1+strings.Count(text[:at[0]], "\n"), "", "%s", slip.problem)
+			return
+		}
 	}
 	d.fail(line, "", "not valid YAML: %s; check the indentation, quotes and brackets from here on", cause)
 }

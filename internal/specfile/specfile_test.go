@@ -107,6 +107,8 @@ func TestWhatCannotBeReadGetsLineCauseAndFix(t *testing.T) {
 	}
 	for name, c := range map[string]struct{ text, want string }{
 		"tab":             {edited("  name: prod", "\tname: prod"), "f:4: this line is indented with a tab"},
+		"Markdown":        {"```yaml\n" + clean + "```", "f:1: this line is a Markdown fence"},
+		"no-break space":  {edited("kind: ", "kind:\u00a0"), "f:2: a no-break space follows the colon"},
 		"duplicate key":   {clean + "      replicas: 5\n", "f:19: spec.nodeSets[1].replicas: is given twice, first on line 15; keep one"},
 		"misspelt field":  {edited("apiServer", "apiserver"), "f:10: spec.nodeSets[0].apiserver: unknown field; did you mean apiServer?"},
 		"1.30":            {edited("v1.40", "1.30"), "f:7: spec.versions.kubernetes: v1.30 is too old"},

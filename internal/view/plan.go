@@ -1,0 +1,68 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// Plan shows the servers that would come and go, step by step, and the cost before and after.
+func (s *Screen) Plan(outlook *model.Outlook) error {
+	lines := slices.Concat(needsPerson(outlook.Problems), changeLines(outlook))
+	for _, note := range outlook.Notes {
+		lines = append(lines, caution.Render("Note: ")+plain(note))
+	}
+	return s.print(append(lines, strong.Render(changeSummary(outlook.Changes)), costChange(outlook.Before, outlook.After)))
+}
+
+func changeLines(outlook *model.Outlook) []string {
+	if len(outlook.Changes) == 0 {
+		return nil
+	}
+	var t table
+	t.heading("STEP", "CHANGE", "SERVER", "TYPE", "LOCATION", "VERSION", outlook.After.Currency+"/MONTH", "WHY")
+	for _, c := range outlook.Changes {
+		action, price := good.Render("+ add"), fmt.Sprintf("%+.2f", c.Monthly)
+		if c.Action == "remove" {
+			action, price = bad.Render("- remove"), fmt.Sprintf("%+.2f", -c.Monthly)
+		}
+		if c.Monthly == 0 {
+			price = "unknown"
+		}
+		t.add(strconv.Itoa(c.Step), action, plain(c.Node), plain(c.ServerType), plain(c.Location), plain(c.Version), price, plain(c.Reason))
+	}
+	return append(t.lines(), "")
+}
+
+// changeSummary counts a server that takes another's place, and that other, as one replacement.
+func changeSummary(changes []model.Change) string {
+	if len(changes) == 0 {
+		return "No server changes."
+	}
+	replaced := map[string]bool{}
+	for _, c := range changes {
+		replaced[c.Replaces] = true
+	}
+	var adds, replacements, removals int
+	for _, c := range changes {
+		switch {
+		case c.Replaces != "":
+			replacements++
+		case c.Action == "add":
+			adds++
+		case !replaced[c.Node]:
+			removals++
+		}
+	}
+	return fmt.Sprintf("Servers: %d to add, %d to replace, %d to remove.", adds, replacements, removals)
+}
+
+func costChange(before, after model.CostStatus) string {
+	const covers = " a month, net, with addresses and any API load balancer."
+	if before.Monthly == after.Monthly {
+		return "Cost: stays at " + after.Monthly + " " + after.Currency + covers
+	}
+	return "Cost: from " + before.Monthly + " to " + strong.Render(after.Monthly+" "+after.Currency) + covers
+}

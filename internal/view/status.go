@@ -1,0 +1,173 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// Status is a cluster at one moment.
+type Status struct {
+	Cluster *model.Cluster
+	// Prices may be nil, which leaves out each node's cost.
+	Prices *model.Catalog
+	// Doubt, if set, says why the Cluster's status may be out of date.
+	Doubt string
+	Now   time.Time
+}
+
+// Status shows whatever needs a person, and then the sets and nodes as a tree.
+func (s *Screen) Status(status Status) error { return s.print(s.statusLines(status)) }
+
+func (s *Screen) statusLines(status Status) []string {
+	return slices.Concat(needsPerson(status.concerns()), status.summary(), []string{""}, s.tree(status))
+}
+
+func needsPerson(concerns []string) []string {
+	if len(concerns) == 0 {
+		return nil
+	}
+	lines := []string{bad.Bold(true).Render("Needs attention")}
+	for _, concern := range concerns {
+		lines = append(lines, bad.Render("  ! ")+plain(concern))
+	}
+	return append(lines, "")
+}
+
+// concerns are the doubt, and then the agent's own findings, which a condition lists one to a line.
+func (st Status) concerns() (concerns []string) {
+	if st.Doubt != "" {
+		concerns = append(concerns, st.Doubt)
+	}
+	for _, condition := range st.Cluster.Status.Conditions {
+		routine := condition.Type == model.ConditionReady || condition.Type == model.ConditionReconciling
+		if !routine && condition.Status == "True" {
+			for finding := range strings.SplitSeq(condition.Message, "\n") {
+				concerns = append(concerns, condition.Type+": "+finding)
+			}
+		}
+	}
+	return concerns
+}
+
+func (st Status) state() string {
+	conditions := st.Cluster.Status.Conditions
+	switch {
+	case st.Doubt != "":
+		return bad.Render("Unknown")
+	case st.Cluster.Spec.Paused:
+		return caution.Render("Paused")
+	case meta.IsStatusConditionTrue(conditions, model.ConditionStalled):
+		return bad.Render("Stalled")
+	case st.Cluster.Status.ObservedGeneration < st.Cluster.Generation, meta.IsStatusConditionTrue(conditions, model.ConditionReconciling):
+		return coming.Render("Reconciling")
+	case meta.IsStatusConditionTrue(conditions, model.ConditionReady):
+		return good.Render("Ready")
+	}
+	return caution.Render("Not ready")
+}
+
+func (st Status) summary() []string {
+	status := &st.Cluster.Status
+	var t table
+	line := func(name, format, text string) {
+		if text != "" {
+			t.add(faint.Render(name), plain(fmt.Sprintf(format, text)))
+		}
+	}
+	t.add(strong.Render(st.Cluster.Name), st.state())
+	if work := meta.FindStatusCondition(status.Conditions, model.ConditionReconciling); work != nil && work.Status == "True" {
+		line("Doing", "%s", work.Message)
+	}
+	line("Nodes", "%s ready", status.Nodes)
+	line("Version", "%s", versionText(status.Versions))
+	line("API", "%s", status.APIEndpoint)
+	line("Cost", "%s a month, net", strings.TrimSpace(status.Cost.Monthly+" "+status.Cost.Currency))
+	if !status.Backup.Time.IsZero() {
+		line("Backup", "%s ago", span(status.Backup.Time.Time, st.Now))
+	}
+	line("Not ours", "%s", strings.Join(status.ForeignNodes, ", "))
+	return t.lines()
+}
+
+func versionText(v model.VersionsStatus) string {
+	if v.Current != "" && v.Target != "" && v.Current != v.Target {
+		return v.Current + ", moving to " + v.Target
+	}
+	return cmp.Or(v.Current, v.Target)
+}
+
+func (s *Screen) tree(st Status) []string {
+	var t table
+	costs := ""
+	if st.Prices != nil {
+		costs = st.Prices.Currency + "/MONTH"
+	}
+	t.heading("NAME", "PHASE", "AGE", "VERSION", "TYPE", "LOCATION", costs, "")
+	for _, set := range st.Cluster.Status.NodeSets {
+		t.add(strong.Render(plain(set.Name)), setSummary(set, st.Cluster.Spec.NodeSet(set.Name)))
+		nodes := slices.DeleteFunc(slices.Clone(set.Nodes), func(n *model.NodeStatus) bool { return n.Phase() == model.Deleted })
+		for i, n := range nodes {
+			t.add(s.branch(i == len(nodes)-1)+plain(n.Name), phaseText(n.Phase()), span(n.Created.Time, st.Now),
+				plain(n.Version), plain(n.ServerType), plain(n.Location), priceText(st.Prices, n.ServerType, n.Location), nodeNote(n))
+		}
+	}
+	return t.lines()
+}
+
+func setSummary(set *model.NodeSetStatus, spec *model.NodeSetSpec) string {
+	some := func(n int, what string) string {
+		if n == 0 {
+			return ""
+		}
+		return fmt.Sprint(n, " ", what)
+	}
+	return sentence(fmt.Sprintf("%d/%d active", set.Active, set.Target),
+		some(set.Booting, "booting"), some(set.Leaving, "leaving"), some(set.Outdated, "outdated"),
+		setKind(spec), waiting(set.WaitingFor))
+}
+
+func setKind(spec *model.NodeSetSpec) string {
+	switch {
+	case spec == nil:
+		return "no longer in the spec"
+	case spec.Autoscaling != nil:
+		return fmt.Sprintf("autoscaled from %d to %d", spec.Autoscaling.Min, spec.Autoscaling.Max)
+	}
+	return map[model.Roles]string{
+		{APIServer: true, Etcd: true}: "API and etcd",
+		{APIServer: true}:             "API",
+		{Etcd: true}:                  "etcd",
+	}[spec.Roles()]
+}
+
+func waiting(what string) string {
+	if what == "" {
+		return ""
+	}
+	return caution.Render("waiting: " + plain(what))
+}
+
+// nodeNote says what a node waits for, or else why it is not simply in service.
+func nodeNote(n *model.NodeStatus) string {
+	if n.WaitingFor != "" || n.Phase() == model.Active {
+		return waiting(n.WaitingFor)
+	}
+	return plain(n.Current().Reason)
+}
+
+func priceText(prices *model.Catalog, serverType, location string) string {
+	if prices == nil {
+		return ""
+	}
+	if monthly, known := prices.MonthlyPrice(serverType, location); known {
+		return money(monthly, "")
+	}
+	return ""
+}

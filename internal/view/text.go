@@ -1,0 +1,113 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"charm.land/lipgloss/v2"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// The terminal's own sixteen colours suit both dark and light themes.
+var (
+	strong  = lipgloss.NewStyle().Bold(true)
+	faint   = lipgloss.NewStyle().Faint(true)
+	good    = lipgloss.NewStyle().Foreground(lipgloss.Green)
+	coming  = lipgloss.NewStyle().Foreground(lipgloss.Cyan)
+	caution = lipgloss.NewStyle().Foreground(lipgloss.Yellow)
+	bad     = lipgloss.NewStyle().Foreground(lipgloss.Red)
+)
+
+// look is how a phase is drawn. The mark tells phases apart without colour.
+type look struct {
+	lipgloss.Style
+	mark string
+}
+
+func lookOf(phase model.Phase) look {
+	switch phase {
+	case model.Create, model.Creating, model.Installing, model.Joining:
+		return look{coming, "▒"}
+	case model.Active:
+		return look{good, "█"}
+	case model.Replace:
+		return look{caution, "▓"}
+	case model.Deleted:
+		return look{faint, " "}
+	}
+	return look{bad, "░"}
+}
+
+func phaseText(phase model.Phase) string { return lookOf(phase).Render(plain(string(phase))) }
+
+// plain puts text on one line and keeps it from steering the terminal: a reason may quote a server's log.
+func plain(text string) string {
+	return strings.Map(func(c rune) rune {
+		if unicode.IsControl(c) {
+			return ' '
+		}
+		return c
+	}, text)
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func span(from, to time.Time) string {
+	if from.IsZero() {
+		return ""
+	}
+	return duration.HumanDuration(max(to.Sub(from), 0))
+}
+
+func money(amount float64, currency string) string {
+	return strings.TrimSpace(fmt.Sprintf("%.2f %s", amount, currency))
+}
+
+// sentence joins the parts that are not empty.
+func sentence(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
+}
+
+// table aligns rows. A row's last cell is free text, and widens no column.
+type table [][]string
+
+func (t *table) add(cells ...string) { *t = append(*t, cells) }
+
+func (t *table) heading(names ...string) {
+	for i, name := range names {
+		if name != "" {
+			names[i] = faint.Render(name)
+		}
+	}
+	t.add(names...)
+}
+
+func (t *table) lines() []string {
+	widths := map[int]int{}
+	for _, row := range *t {
+		for i, cell := range row[:len(row)-1] {
+			widths[i] = max(widths[i], lipgloss.Width(cell))
+		}
+	}
+	lines := make([]string, len(*t))
+	for r, row := range *t {
+		var line strings.Builder
+		for i, cell := range row[:len(row)-1] {
+			if widths[i] > 0 {
+				line.WriteString(cell + strings.Repeat(" ", widths[i]-lipgloss.Width(cell)+2))
+			}
+		}
+		lines[r] = strings.TrimRight(line.String()+row[len(row)-1], " ")
+	}
+	return lines
+}
