@@ -15,6 +15,9 @@ import (
 	"github.com/lotse-k8s/lotse/model"
 )
 
+// ClusterFile is the file of a seed that holds the Cluster.
+const ClusterFile = "30-cluster.yaml"
+
 // Secrets is what only a new cluster is given.
 type Secrets struct {
 	// Token is the Hetzner token.
@@ -45,7 +48,7 @@ func (i Install) Seed(secrets Secrets) (map[string][]byte, error) {
 	groups := map[string][]*unstructured.Unstructured{
 		"10-secrets.yaml": {token, identity},
 		"20-lotse.yaml":   installed,
-		"30-cluster.yaml": {cluster},
+		ClusterFile:       {cluster},
 	}
 	seed := map[string][]byte{}
 	for name, objects := range groups {

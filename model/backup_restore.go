@@ -74,8 +74,13 @@ type Rejoin struct {
 	Endpoint string
 }
 
-// Rejoins points the running workers, which know only the old API servers, at a restored founder.
-func (e *Estate) Rejoins(founder Server) (rejoins []Rejoin) {
+// Rejoins points the running workers, which know only the old API servers, at the restored one.
+func (e *Estate) Rejoins() (rejoins []Rejoin) {
+	i := slices.IndexFunc(e.Servers, func(s Server) bool { return s.inControlPlane() && s.State == ServerRunning })
+	if i < 0 {
+		return nil
+	}
+	founder := e.Servers[i]
 	for _, worker := range e.Servers {
 		if worker.inControlPlane() || worker.State != ServerRunning {
 			continue

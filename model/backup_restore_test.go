@@ -61,10 +61,10 @@ func TestWorkersRejoinAtTheMostLastingAddressInTheirReach(t *testing.T) {
 	founder := serverWith("founder", ServerRunning, "x86", label.APIServer)
 	founder.PublicIP, founder.PrivateIP, founder.Labels[label.APIAddress] = "203.0.113.1", "10.0.0.9", "203.0.113.9"
 	estate := Estate{}
-	estate.Servers = []Server{founder, {Name: "private", State: ServerRunning, PrivateIP: "10.0.0.3"}, {Name: "mesh", State: ServerRunning}, {Name: "off", State: ServerOff}}
+	estate.Servers = []Server{serverWith("old", ServerOff, "x86", label.APIServer), founder, {Name: "private", State: ServerRunning, PrivateIP: "10.0.0.3"}, {Name: "mesh", State: ServerRunning}, {Name: "off", State: ServerOff}}
 	endpoints := func() map[string]string {
 		byName := map[string]string{}
-		for _, rejoin := range estate.Rejoins(founder) {
+		for _, rejoin := range estate.Rejoins() {
 			byName[rejoin.Host.Name] = rejoin.Endpoint
 		}
 		return byName

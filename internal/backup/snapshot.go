@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,8 +35,8 @@ const (
 )
 
 // Inspect checks that a file is a whole snapshot which the key opens, and returns
-// the Clusters in it. It changes nothing.
-func Inspect(path string, key keys.Recovery) ([]*model.Cluster, error) {
+// its Cluster, or nil if that had been deleted. It changes nothing.
+func Inspect(path string, key keys.Recovery) (*model.Cluster, error) {
 	if err := checkFile(path); err != nil {
 		return nil, err
 	}
@@ -46,18 +48,24 @@ func Inspect(path string, key keys.Recovery) ([]*model.Cluster, error) {
 	if _, sealed := values[fmt.Sprintf("%s%x", bootstrapPrefix, digest[:6])]; !sealed {
 		return nil, fmt.Errorf("%w: it was taken of another cluster", ErrWrongKey)
 	}
-	var clusters []*model.Cluster
-	for name, value := range values {
+	return ownCluster(values)
+}
+
+// ownCluster passes over a Cluster of another name, which the agent never gives nodes.
+func ownCluster(values map[string][]byte) (own *model.Cluster, err error) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if !strings.HasPrefix(name, clusterPrefix) {
 			continue
 		}
 		cluster := &model.Cluster{}
-		if err := json.Unmarshal(value, cluster); err != nil {
+		if err := json.Unmarshal(values[name], cluster); err != nil {
 			return nil, fmt.Errorf("read %s in the snapshot: %w", name, err)
 		}
-		clusters = append(clusters, cluster)
+		if own == nil || len(cluster.Status.NodeSets) > 0 {
+			own = cluster
+		}
 	}
-	return clusters, nil
+	return own, nil
 }
 
 func checkFile(path string) error {

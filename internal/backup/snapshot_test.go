@@ -75,9 +75,10 @@ func TestInspect(t *testing.T) {
 	db.call(t, "kv/deleterange", k3s.BootstrapKey(earlierKey.ServerPassword()), "")
 	db.call(t, "kv/put", k3s.BootstrapKey(key.ServerPassword()), "sealed")
 	db.call(t, "kv/put", clusters+"prod", `{"metadata":{"name":"prod"}}`)
-	db.call(t, "kv/put", clusters+"prod", `{"metadata":{"name":"prod"},"spec":{"paused":true}}`)
-	db.call(t, "kv/put", clusters+"deleted", `{"metadata":{"name":"deleted"}}`)
-	db.call(t, "kv/deleterange", clusters+"deleted", "")
+	db.call(t, "kv/put", clusters+"prod", `{"metadata":{"name":"prod"},"spec":{"paused":true},"status":{"nodeSets":[{}]}}`)
+	db.call(t, "kv/put", clusters+"another", `{"metadata":{"name":"another"}}`)
+	db.call(t, "kv/put", clusters+"removed", `{"metadata":{"name":"removed"},"status":{"nodeSets":[{}]}}`)
+	db.call(t, "kv/deleterange", clusters+"removed", "")
 	whole := db.snapshot(t)
 	save := func(content []byte) string {
 		path := filepath.Join(t.TempDir(), "snapshot.db")
@@ -88,9 +89,8 @@ func TestInspect(t *testing.T) {
 	t.Run("it finds the Cluster as it last was", func(t *testing.T) {
 		found, err := backup.Inspect(save(whole), key)
 		require.NoError(t, err)
-		require.Len(t, found, 1)
-		assert.Equal(t, "prod", found[0].Name)
-		assert.True(t, found[0].Spec.Paused)
+		assert.Equal(t, "prod", found.Name)
+		assert.True(t, found.Spec.Paused)
 	})
 
 	t.Run("a wrong key is refused", func(t *testing.T) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ const abandonLimit = 3 * time.Minute
 type founding struct {
 	// cluster is as the operator wrote it, and goes into the seed so.
 	cluster *model.Cluster
+	// override is for a restore, which otherwise leaves the Cluster in its snapshot alone.
+	override *model.Cluster
 	// config has the key, and for a restore the snapshot.
 	config actions.Config
 	mode   model.Founding
@@ -170,13 +173,16 @@ func (f *founding) defaulted() *model.Cluster {
 }
 
 func (f *founding) seed(handOver model.HandOver) (seed [][]byte, err error) {
-	install := manifests.Install{Cluster: f.cluster, Settings: f.config.Settings.ForAgent()}
+	install := manifests.Install{Cluster: cmp.Or(f.override, f.cluster), Settings: f.config.Settings.ForAgent()}
 	if f.config.Image != nil {
 		install.Image = f.config.Image.Reference()
 	}
 	files, err := install.Seed(manifests.Secrets{
 		Token: f.config.Token().Reveal(), RecoveryKey: f.config.Key.Reveal(), NetworkID: handOver.NetworkID,
 	})
+	if f.mode == model.FoundAgain && f.override == nil {
+		delete(files, manifests.ClusterFile)
+	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		seed = append(seed, files[name])
 	}

@@ -62,6 +62,7 @@ func (a *app) plan(ctx context.Context, wanted *model.Cluster) (*model.Outlook, 
 	case err != nil:
 		return nil, err
 	}
+	a.progress("%s is running; `kubectl apply -f` makes this edit.", wanted.Name)
 	return a.planEdit(ctx, wanted, estate)
 }
 
@@ -104,7 +105,6 @@ func (a *app) planEdit(ctx context.Context, wanted *model.Cluster, estate *model
 	if err := kube.Watch(ctx, func() {}); err != nil {
 		return nil, err
 	}
-	a.progress("%s is running; `kubectl apply -f` makes this edit.", wanted.Name)
 	return a.forecast(ctx, key, identity, cluster, kube)
 }
 

@@ -80,6 +80,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.historyCommand(),
 		a.agentCommand(),
 		a.backupCommand(),
+		a.restoreCommand(),
+		a.resumeCommand(),
 		a.upgradeCommand(),
 		a.sandboxCommand(),
 		a.versionCommand(),

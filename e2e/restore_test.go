@@ -1,0 +1,155 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lotse-k8s/lotse/internal/backup/s3test"
+	"github.com/lotse-k8s/lotse/internal/keys"
+	"github.com/lotse-k8s/lotse/internal/sandbox/cloud"
+	"github.com/lotse-k8s/lotse/internal/sandbox/sandboxtest"
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+const backedUpCluster = `
+apiVersion: lotse.dev/v1
+kind: Cluster
+metadata: {name: prod}
+spec:
+  versions: {kubernetes: v1.35}
+  nodeSets:
+    - {name: api, apiServer: true, serverType: cx23, replicas: 3, locations: [fsn1]}
+    - {name: web, serverType: cx23, replicas: 1, locations: [fsn1]}
+`
+
+// The subtests tell one story, in order.
+func TestLongRestoreAfterLosingAllAPIServersAndTheLaptop(t *testing.T) {
+	s3 := s3test.Start(t)
+	s := sandboxtest.Start(t, "--service", s3.Client.EndpointURL().Host)
+	s.Create(backedUpCluster)
+	key, err := keys.Load(s.Getenv("LOTSE_HOME"), "prod")
+	require.NoError(t, err)
+	keyFile, folder := s.WriteFile("prod.key", key.Reveal()), "lotse/"+key.ClusterID()+"/"
+	download := filepath.Join(t.TempDir(), "prod.db")
+	newLaptop := s.With("LOTSE_HOME="+t.TempDir(), "KUBECONFIG="+filepath.Join(t.TempDir(), "config"),
+		"AWS_ENDPOINT_URL="+s3.Endpoint, "AWS_ACCESS_KEY_ID="+s3test.AccessKey, "AWS_SECRET_ACCESS_KEY="+s3test.SecretKey)
+	step := func(name string, test func(t *testing.T, s *sandboxtest.Sandbox)) {
+		require.True(t, t.Run(name, func(t *testing.T) { test(t, s.For(t)) }))
+	}
+
+	step("an edit of spec.backup starts snapshots and replaces no node", func(t *testing.T, s *sandboxtest.Sandbox) {
+		assert.Equal(t, 2, s.Run("backup").Code, "there is no bucket yet")
+		s.Edit(func(c *model.Cluster) { c.Spec.Backup = model.BackupSpec{S3SecretName: "s3", Retention: 2} })
+		s.AwaitCluster("a warning", func(c *model.Cluster) bool {
+			warning := meta.FindStatusCondition(c.Status.Conditions, model.ConditionWarning)
+			return warning != nil && strings.Contains(warning.Message, `secrets "s3" not found`)
+		})
+		_, err := s.Kube().Core.Secrets("kube-system").Create(t.Context(),
+			&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "s3"}, Data: s3.Secret("lotse")}, metav1.CreateOptions{})
+		require.NoError(t, err)
+		s.Lotse("backup")
+		s.Lotse("backup")
+		s.Kubectl("create", "configmap", "before", "--from-literal=says=kept")
+		newest := s.Lotse("backup")
+
+		status := s.AwaitCluster("pruning", func(c *model.Cluster) bool { return c.Status.Backup.Count == 2 }).Status.Backup
+		assert.Equal(t, "s3://backups/"+folder+status.Newest+"\n", newest)
+		files := s3.Files(t, folder)
+		require.Len(t, files, 4)
+		assert.Equal(t, []string{status.Newest, status.Newest + ".yaml"}, files[2:])
+		assert.Len(t, s.Requests().Matching("POST /servers"), 4)
+	})
+
+	step("a download has its spec and release beside it", func(t *testing.T, s *sandboxtest.Sandbox) {
+		s.Lotse("backup", "--download", download)
+		notes, err := os.ReadFile(download + ".yaml")
+		require.NoError(t, err)
+		assert.Contains(t, string(notes), label.SnapshotVersion+": v1.35.")
+		assert.Contains(t, string(notes), "s3SecretName: s3")
+		assert.Contains(t, s.Run("backup", "--download", download).Stderr, "exists already")
+	})
+
+	step("a damaged snapshot, a wrong key or no answer changes nothing", func(t *testing.T, s *sandboxtest.Sandbox) {
+		whole, err := os.ReadFile(download)
+		require.NoError(t, err)
+		wrongKey, writes := s.WriteFile("wrong.key", keys.Generate().Reveal()), len(s.Requests().Writes())
+		for want, args := range map[string][]string{
+			"the snapshot is damaged":     {s.WriteFile("cut.db", string(whole[:len(whole)/2])), "--key", keyFile, "--yes"},
+			"does not open this snapshot": {download, "--key", wrongKey, "--yes"},
+			"has no snapshot":             {"s3://backups/lotse", "--key", wrongKey, "--yes"},
+			"add --yes":                   {download, "--key", keyFile},
+		} {
+			result := newLaptop.For(t).Run(append([]string{"restore"}, args...)...)
+			assert.Equal(t, 2, result.Code, want)
+			assert.Contains(t, result.Stderr, want)
+		}
+		assert.Len(t, s.Requests().Writes(), writes)
+		assert.NoFileExists(t, keys.Path(newLaptop.Getenv("LOTSE_HOME"), "prod"))
+	})
+
+	s.Kubectl("create", "configmap", "after")
+	s.Lotse("scale", "web", "2", "--wait")
+	address := s.Cluster().Status.APIEndpoint
+	s.Fault(cloud.Fault{Kind: cloud.Destroy, Server: "prod-api-1"})
+	s.Fault(cloud.Fault{Kind: cloud.Destroy, Server: "prod-api-2"})
+	s.Fault(cloud.Fault{Kind: cloud.Hang, Server: "prod-api-3"})
+
+	step("the cluster returns at its address, held, and deletes no newer server", func(t *testing.T, s *sandboxtest.Sandbox) {
+		newLaptop.For(t).Lotse("restore", "s3://backups/lotse", "--key", keyFile, "--yes")
+		held := s.AwaitCluster("the hold, through the old kubeconfig", func(c *model.Cluster) bool {
+			stalled := meta.FindStatusCondition(c.Status.Conditions, model.ConditionStalled)
+			newer, _ := c.Status.Node("prod-web-2")
+			return stalled != nil && stalled.Reason == "Restored" && newer != nil
+		})
+		assert.Equal(t, address, held.Status.APIEndpoint)
+		assert.Equal(t, "v1.35", held.Spec.Versions.Kubernetes)
+		assert.Equal(t, "kept", s.Kubectl("get", "configmap", "before", "-o", "jsonpath={.data.says}"))
+		assert.Empty(t, s.Kubectl("get", "configmap", "after", "--ignore-not-found"))
+
+		plan := newLaptop.For(t).Run("resume")
+		assert.Equal(t, 2, plan.Code, "nobody has agreed")
+		assert.Contains(t, plan.Stdout, "prod-api-3")
+		states := serverStates(s)
+		assert.Len(t, states, 4)
+		assert.Equal(t, hcloud.ServerStatusOff, states["prod-api-3"])
+		assert.Equal(t, hcloud.ServerStatusRunning, states["prod-web-2"])
+	})
+
+	step("once resumed it rebuilds its control plane and keeps its workers", func(t *testing.T, s *sandboxtest.Sandbox) {
+		s.Edit(func(c *model.Cluster) { c.Spec.NodeSet("web").Replicas = new(int32(2)) })
+		newLaptop.For(t).Lotse("resume", "--yes")
+		ready := s.AwaitReady()
+		assert.Equal(t, "5/5", ready.Status.Nodes)
+		assert.True(t, strings.HasPrefix(ready.Status.Versions.Current, "v1.35."), ready.Status.Versions.Current)
+		states := serverStates(s)
+		assert.Len(t, states, 5)
+		for i := 1; i <= 2; i++ {
+			assert.Contains(t, states, fmt.Sprint("prod-web-", i))
+		}
+		assert.NotContains(t, states, "prod-api-3")
+		assert.Empty(t, s.Requests().Where(func(r cloud.Request) bool { return strings.HasSuffix(r.Path, "/poweron") }))
+		assert.Contains(t, newLaptop.For(t).Run("resume").Stderr, "nothing to resume")
+		s.Lotse("backup")
+	})
+}
+
+func serverStates(s *sandboxtest.Sandbox) map[string]hcloud.ServerStatus {
+	states := map[string]hcloud.ServerStatus{}
+	for _, server := range s.Servers() {
+		states[server.Name] = server.Status
+	}
+	return states
+}
