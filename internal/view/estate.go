@@ -50,5 +50,5 @@ func outageAdvice(estate *model.Estate) string {
 	case len(running) == 0:
 		return "no control-plane server is left; `lotse restore` brings the cluster back from a backup"
 	}
-	return "the control plane's servers are running; if your address has changed, `lotse allow` lets you in, and `lotse ssh " + running[0] + "` shows more"
+	return "the control plane's servers are running; if your address has changed, `lotse allow " + estate.Name + "` lets you in, and `lotse ssh " + running[0] + "` shows more"
 }

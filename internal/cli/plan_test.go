@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lotse-k8s/lotse/internal/sandbox/cloudtest"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+func TestPlanOfANewCluster(t *testing.T) {
+	cloud, home := cloudtest.Start(t), t.TempDir()
+	lotse := func(stdin string, args ...string) (stdout, stderr string, code int) {
+		var out, progress strings.Builder
+		getenv := func(name string) string {
+			return cmp.Or(cloud.Getenv(name), map[string]string{"LOTSE_HOME": home, "KUBECONFIG": filepath.Join(home, "none")}[name])
+		}
+		code = Run(t.Context(), Process{Args: args, Getenv: getenv, Stdin: strings.NewReader(stdin), Stdout: &out, Stderr: &progress})
+		return out.String(), progress.String(), code
+	}
+	starter, _, _ := lotse("", "init", "shop")
+
+	t.Run("a bad file asks Hetzner nothing", func(t *testing.T) {
+		_, stderr, code := lotse(strings.Replace(starter, "replicas: 1", "replicas: 2", 1), "plan", "-f", "-")
+		assert.Equal(t, 2, code)
+		assert.Contains(t, stderr, "1, 3, 5 or 7")
+		assert.Empty(t, cloud.Requests())
+	})
+
+	t.Run("init feeds it", func(t *testing.T) {
+		stdout, stderr, code := lotse(starter, "plan", "-f", "-", "-o", "json")
+		require.Zero(t, code, stderr)
+		var outlook model.Outlook
+		require.NoError(t, json.Unmarshal([]byte(stdout), &outlook))
+		var added []string
+		for _, change := range outlook.Changes {
+			added = append(added, change.Node)
+			assert.Positive(t, change.Monthly)
+		}
+		assert.Equal(t, []string{"shop-api-1", "shop-worker-1", "shop-worker-2"}, added)
+	})
+
+	t.Run("every example can be built", func(t *testing.T) {
+		paths, err := filepath.Glob("../../examples/*")
+		require.NoError(t, err)
+		require.NotEmpty(t, paths)
+		for _, path := range paths {
+			stdout, stderr, code := lotse("", "plan", "-f", path)
+			assert.Zero(t, code, "%s: %s%s", path, stdout, stderr)
+		}
+	})
+
+	t.Run("a hetzanetes file with a retired type", func(t *testing.T) {
+		stdout, stderr, code := lotse(`{apiVersion: hetzanetes.duncanpierce.org/v1, kind: Cluster, metadata: {name: shop}, spec: {
+			versions: {hetzanetes: latest},
+			nodeSets: [{name: api, apiServer: true, serverType: cpx11, replicas: 1, locations: [hel1]}]}}`, "plan", "-f", "-")
+		assert.Equal(t, 2, code)
+		assert.Contains(t, stderr, "versions.hetzanetes: dropped")
+		assert.Regexp(t, "cpx11.* retired", stdout)
+	})
+
+	assert.Empty(t, cloud.Requests().Writes())
+}

@@ -1,0 +1,162 @@
+package view
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+var now = time.Date(2026, 5, 4, 12, 0, 0, 0, time.UTC)
+
+func entered(phase model.Phase, ago time.Duration, reason string) model.PhaseChange {
+	return model.PhaseChange{Phase: phase, Time: metav1.NewTime(now.Add(-ago)), Reason: reason}
+}
+
+func node(name string, phases ...model.PhaseChange) *model.NodeStatus {
+	return &model.NodeStatus{Name: name, ServerType: "cx23", Location: "fsn1", Version: "v1.36.5+k3s1", Created: phases[0].Time, Phases: phases}
+}
+
+func troubled() Status {
+	const day = 24 * time.Hour
+	draining := node("prod-web-2", entered(model.Active, 5*day, "Ready"), entered(model.Draining, time.Hour, "too old"))
+	draining.WaitingFor = "pod shop/db-0"
+	return Status{Now: now, Cluster: &model.Cluster{
+		ObjectMeta: metav1.ObjectMeta{Name: "prod"},
+		Spec:       model.ClusterSpec{NodeSets: []model.NodeSetSpec{{Name: "api", APIServer: true}}},
+		Status: model.ClusterStatus{
+			Nodes: "1/2", Versions: model.VersionsStatus{Current: "v1.36.5+k3s1"}, Cost: model.CostStatus{Monthly: "9.00", Currency: "EUR"},
+			Conditions: []metav1.Condition{{Type: model.ConditionStalled, Status: "True", Message: "a drain is blocked\nthe log says \x1b[2J"}},
+			NodeSets: []*model.NodeSetStatus{
+				{Name: "api", Target: 1, Active: 1, Nodes: []*model.NodeStatus{
+					node("prod-api-1", entered(model.Creating, 10*day, "ordered"), entered(model.Active, 10*day-time.Minute, "Ready")),
+				}},
+				{Name: "web", Leaving: 1, Nodes: []*model.NodeStatus{
+					node("prod-web-1", entered(model.Active, 10*day, "Ready"), entered(model.Deleted, 5*day, "gone")), draining,
+				}},
+			},
+		},
+	}}
+}
+
+func pipe() (*Screen, *strings.Builder) {
+	var out strings.Builder
+	return New(&out, func(string) string { return "" }), &out
+}
+
+func terminal(width, height int) (*Screen, *strings.Builder) {
+	screen, out := pipe()
+	screen.size = func() (int, int) { return width, height }
+	return screen, out
+}
+
+func TestStatusStartsWithWhatNeedsAPerson(t *testing.T) {
+	status := troubled()
+	status.Prices = &model.Catalog{Currency: "EUR", ServerTypes: map[string]model.ServerType{
+		"cx23": {Offers: map[string]model.Offer{"fsn1": {Price: model.Price{Monthly: 4.5}}}},
+	}}
+	screen, out := pipe()
+	require.NoError(t, screen.Status(status))
+	assert.Equal(t, `Needs attention
+  ! Stalled: a drain is blocked
+  ! Stalled: the log says  [2J
+
+prod     Stalled
+Nodes    1/2 ready
+Version  v1.36.5+k3s1
+Cost     9.00 EUR a month, net
+
+NAME          PHASE     AGE  VERSION       TYPE  LOCATION  EUR/MONTH
+api           1/1 active, API and etcd
+  prod-api-1  active    10d  v1.36.5+k3s1  cx23  fsn1      4.50
+web           0/0 active, 1 leaving, no longer in the spec
+  prod-web-2  draining  5d   v1.36.5+k3s1  cx23  fsn1      4.50       waiting: pod shop/db-0
+`, out.String())
+}
+
+func TestAnOldStatusIsNotCalledReady(t *testing.T) {
+	status := troubled()
+	status.Cluster.Status.Conditions = []metav1.Condition{{Type: model.ConditionReady, Status: "True"}}
+	assert.Equal(t, "Ready", ansi.Strip(status.state()))
+	status.Cluster.Generation++
+	assert.Equal(t, "Reconciling", ansi.Strip(status.state()))
+	status.Doubt = "no agent is leading"
+	assert.Equal(t, "Unknown", ansi.Strip(status.state()))
+}
+
+func TestAWatchInAPipeAddsALineForEachChange(t *testing.T) {
+	before, after := troubled(), troubled()
+	leaving, _ := after.Cluster.Status.Node("prod-web-2")
+	leaving.Phases = append(leaving.Phases[1:], entered(model.Deleting, 0, "drained"), entered(model.Deleted, 0, "gone"))
+	after.Cluster.Status.Conditions = []metav1.Condition{{Type: model.ConditionReady, Status: "True", Message: "all is well"}}
+	screen, out := pipe()
+	require.NoError(t, screen.Follow(before, after))
+	require.NoError(t, screen.Follow(after, after))
+	assert.Equal(t, `2026-05-04T12:00:00Z  prod-web-2  deleting: drained
+2026-05-04T12:00:00Z  prod-web-2  deleted: gone
+2026-05-04T12:00:00Z  prod  Ready, all is well
+`, out.String())
+}
+
+func TestAWatchOnATerminalRedrawsWithinTheWindow(t *testing.T) {
+	screen, out := terminal(30, 10)
+	require.NoError(t, screen.Follow(Status{}, troubled()))
+	first := out.String()
+	assert.Equal(t, 9, strings.Count(first, "\n"))
+	for line := range strings.Lines(first) {
+		assert.LessOrEqual(t, ansi.StringWidth(line), 30)
+	}
+	require.NoError(t, screen.Follow(troubled(), troubled()))
+	assert.Equal(t, first+"\r"+ansi.CursorUp(9)+ansi.EraseScreenBelow+first, out.String())
+}
+
+func TestTheTimelineKeepsShortPhasesVisible(t *testing.T) {
+	screen, out := terminal(75, 24)
+	require.NoError(t, screen.History(nodesOf(troubled().Cluster), now))
+	assert.Contains(t, out.String(), `NODE        10d ago          now  PHASE     FOR
+prod-api-1  ▒███████████████████  active    9d
+prod-web-1  ███████████           deleted   5d
+prod-web-2            █████████░  draining  60m
+`)
+}
+
+func TestHistoryInAPipeListsEachReason(t *testing.T) {
+	screen, out := pipe()
+	require.NoError(t, screen.History(nodesOf(troubled().Cluster), now))
+	assert.Contains(t, out.String(), "2026-05-04T11:00:00Z  prod-web-2  draining  60m    too old\n")
+}
+
+func TestPlanCountsAReplacementOnce(t *testing.T) {
+	screen, out := pipe()
+	require.NoError(t, screen.Plan(&model.Outlook{
+		Before: model.CostStatus{Monthly: "8.00", Currency: "EUR"}, After: model.CostStatus{Monthly: "7.00", Currency: "EUR"},
+		Changes: []model.Change{
+			{Step: 1, Action: "add", Node: "web-3", Replaces: "web-1", ServerType: "cx33", Monthly: 7, Reason: "replaces web-1"},
+			{Step: 1, Action: "remove", Node: "web-2", ServerType: "cx23", Monthly: 4, Reason: "one too many"},
+			{Step: 2, Action: "remove", Node: "web-1", ServerType: "cx23", Monthly: 4, Reason: "another type"},
+		},
+	}))
+	assert.Contains(t, out.String(), "2     - remove  web-1   cx23")
+	assert.Contains(t, out.String(), "Servers: 0 to add, 1 to replace, 1 to remove.\nCost: from 8.00 to 7.00 EUR a month")
+}
+
+func TestAnOutageGetsAdviceThatFitsTheServers(t *testing.T) {
+	for state, advice := range map[model.ServerState]string{"running": "`lotse allow prod`", "off": "power them on", "": "`lotse restore`"} {
+		estate := &model.Estate{Name: "prod"}
+		estate.Networks = []model.Network{{Resource: model.Resource{Labels: map[string]string{label.Founded: "true"}}}}
+		if state != "" {
+			estate.Servers = []model.Server{{Name: "prod-api-1", State: state, Labels: map[string]string{label.APIServer: "true"}}}
+		}
+		screen, out := pipe()
+		require.NoError(t, screen.Estate(estate, errors.New("no answer"), now))
+		assert.Contains(t, out.String(), advice)
+	}
+}
