@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lotse-k8s/lotse/actions"
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/internal/kubeconfig"
 	"github.com/lotse-k8s/lotse/internal/specfile"
+	"github.com/lotse-k8s/lotse/internal/view"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -50,20 +50,17 @@ func (a *app) clusterToCreate(name, path string) (*model.Cluster, error) {
 		}
 		return specfile.Default(name)
 	}
-	file, err := specfile.Read(path, a.Stdin)
+	cluster, err := a.readFile(specfile.Read, path)
 	if err != nil {
 		return nil, err
 	}
-	for _, note := range file.Notes {
-		a.progress("%s", note)
-	}
-	switch cluster := file.Cluster; {
+	switch {
 	case name != "" && name != cluster.Name:
 		return nil, fmt.Errorf("the file names the cluster %s, not %s: give only -f", cluster.Name, name)
 	case cluster.Spec.Paused:
 		return nil, errors.New("spec.paused: a paused cluster would never come up; set it to false")
 	}
-	return file.Cluster, (&founding{cluster: file.Cluster}).defaulted().ValidateNew()
+	return cluster, (&founding{cluster: cluster}).defaulted().ValidateNew()
 }
 
 func (a *app) create(ctx context.Context, cluster *model.Cluster, yes bool, limit time.Duration) error {
@@ -172,25 +169,12 @@ func (a *app) foundNew(ctx context.Context, cluster *model.Cluster, key keys.Rec
 
 // showFounding shows what would be bought, and refuses a cluster that would stall at once.
 func (a *app) showFounding(ctx context.Context, f *founding) error {
-	config := f.config
-	config.Kubernetes = noKubernetes{}
-	act := actions.New(config)
-	defer act.Close()
-	outlook, err := model.Forecast(ctx, act, identityOf(config.Key, f.cluster), f.defaulted(), time.Now())
+	outlook, err := a.forecast(ctx, f.config.Key, identityOf(f.config.Key, f.cluster), f.defaulted(), noKubernetes{})
 	if err != nil {
 		return err
 	}
 	if len(outlook.Problems) > 0 {
 		return usagef("%s", strings.Join(outlook.Problems, "\n"))
 	}
-	table := newTable(a.Stderr)
-	for _, change := range outlook.Changes {
-		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\n", change.Action, change.Node, change.ServerType, change.Location, change.Version)
-	}
-	table.Flush()
-	for _, note := range outlook.Notes {
-		a.progress("%s", note)
-	}
-	a.progress("%s will cost %s %s a month, net.", f.cluster.Name, outlook.After.Monthly, outlook.After.Currency)
-	return nil
+	return view.New(a.Stderr, a.Getenv).Plan(outlook)
 }

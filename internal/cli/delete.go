@@ -13,6 +13,7 @@ import (
 
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/internal/kubeconfig"
+	"github.com/lotse-k8s/lotse/internal/view"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -58,7 +59,9 @@ func (a *app) delete(ctx context.Context, name string, yes bool) error {
 	if err != nil {
 		return err
 	}
-	writeDoomed(a.Stderr, estate, catalog)
+	if err := a.showDoomed(estate, catalog); err != nil {
+		return err
+	}
 	if err := a.confirm(ctx, yes, fmt.Sprintf("Delete %s for good?", estate.Name)); err != nil {
 		return err
 	}
@@ -160,19 +163,10 @@ func (a *app) retireKey(estate *model.Estate) {
 	}
 }
 
-func writeDoomed(w io.Writer, estate *model.Estate, catalog *model.Catalog) {
-	fmt.Fprintf(w, "Deleting %s removes:\n", estate.Name)
-	table := newTable(w)
-	for _, server := range estate.Servers {
-		fmt.Fprintf(table, "  server\t%s\t%s\t%s\n", server.Name, server.ServerType, server.Location)
-	}
-	for _, balancer := range estate.LoadBalancers {
-		fmt.Fprintf(table, "  load balancer\t%s\t%s\t%s\n", balancer.Name, balancer.Type, balancer.Location)
-	}
-	table.Flush()
-	running, _ := estate.Monthly(catalog)
-	fmt.Fprintf(w, "  its network, firewalls, placement groups and SSH keys\nThat saves %.2f %s a month, net.\n", running, catalog.Currency)
-	writeVolumes(w, "It keeps these volumes:", estate, catalog)
+func (a *app) showDoomed(estate *model.Estate, catalog *model.Catalog) error {
+	err := view.New(a.Stderr, a.Getenv).Plan(estate.Farewell(catalog))
+	writeVolumes(a.Stderr, "It keeps these volumes:", estate, catalog)
+	return err
 }
 
 func writeVolumes(w io.Writer, heading string, estate *model.Estate, catalog *model.Catalog) {

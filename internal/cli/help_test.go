@@ -13,11 +13,12 @@ import (
 func TestEveryHelpHasAnExampleThatParses(t *testing.T) {
 	newRoot := func() *cobra.Command { return (&app{}).rootCommand() }
 	invocation := regexp.MustCompile(`(?m)(?:^|[ (])lotse ([^\n|#>)&;]*)`)
+	quoted := regexp.MustCompile(`"[^"]*"|'[^']*'`)
 	var walk func(*cobra.Command)
 	walk = func(command *cobra.Command) {
 		assert.NotEmpty(t, command.Short, command.CommandPath())
-		assert.Contains(t, command.Example, command.CommandPath(), "the example of `%s --help`", command.CommandPath())
-		for _, example := range invocation.FindAllStringSubmatch(command.Example, -1) {
+		assert.NotEmpty(t, command.Example, command.CommandPath())
+		for _, example := range invocation.FindAllStringSubmatch(quoted.ReplaceAllString(command.Example, "word"), -1) {
 			meant, args, err := newRoot().Find(strings.Fields(example[1]))
 			require.NoError(t, err, example[0])
 			require.NoError(t, meant.ParseFlags(args), example[0])

@@ -74,7 +74,7 @@ func (a *app) planNew(ctx context.Context, wanted *model.Cluster) (*model.Outloo
 	}
 	a.progress("%s would be a new cluster; `lotse create -f` builds it.", wanted.Name)
 	key := keys.Generate()
-	return a.forecast(ctx, key, identityOf(key, wanted), wanted, &actions.Kube{})
+	return a.forecast(ctx, key, identityOf(key, wanted), wanted, noKubernetes{})
 }
 
 func (a *app) planEdit(ctx context.Context, wanted *model.Cluster, estate *model.Estate) (*model.Outlook, error) {
@@ -108,11 +108,13 @@ func (a *app) planEdit(ctx context.Context, wanted *model.Cluster, estate *model
 	return a.forecast(ctx, key, identity, cluster, kube)
 }
 
-func (a *app) forecast(ctx context.Context, key keys.Recovery, identity model.Identity, cluster *model.Cluster, kube *actions.Kube) (*model.Outlook, error) {
+func (a *app) forecast(ctx context.Context, key keys.Recovery, identity model.Identity, cluster *model.Cluster, kube model.Kubernetes) (*model.Outlook, error) {
 	config, err := a.actionsConfig(key)
 	if err != nil {
 		return nil, err
 	}
 	config.Kubernetes = kube
-	return model.Forecast(ctx, actions.New(config), identity, cluster, time.Now())
+	act := actions.New(config)
+	defer act.Close()
+	return model.Forecast(ctx, act, identity, cluster, time.Now())
 }

@@ -60,7 +60,7 @@ func changeSummary(changes []model.Change) string {
 }
 
 func costChange(before, after model.CostStatus) string {
-	const covers = " a month, net, with addresses and any API load balancer."
+	const covers = " a month, net, with addresses and load balancers."
 	if before.Monthly == after.Monthly {
 		return "Cost: stays at " + after.Monthly + " " + after.Currency + covers
 	}

@@ -1,0 +1,23 @@
+package model
+
+import "fmt"
+
+// Farewell is the outlook of deleting the cluster. Its costs leave out the volumes, which stay.
+func (e *Estate) Farewell(catalog *Catalog) *Outlook {
+	running, _ := e.Monthly(catalog)
+	outlook := &Outlook{
+		Before: CostStatus{Monthly: fmt.Sprintf("%.2f", running), Currency: catalog.Currency},
+		After:  CostStatus{Monthly: "0.00", Currency: catalog.Currency},
+	}
+	for _, server := range e.Servers {
+		outlook.Changes = append(outlook.Changes, Change{
+			Step: 1, Action: "remove", Node: server.Name, ServerType: server.ServerType, Location: server.Location,
+			Monthly: catalog.serverPrice(server.ServerType, server.Location).Monthly, Reason: e.Name + " is deleted",
+		})
+	}
+	for _, balancer := range e.LoadBalancers {
+		outlook.Notes = append(outlook.Notes, "the load balancer "+balancer.Name+" goes too")
+	}
+	outlook.Notes = append(outlook.Notes, "the cluster's network, firewalls, placement groups and SSH keys go too")
+	return outlook
+}
