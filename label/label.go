@@ -103,6 +103,7 @@ const (
 	// NoWorkloadsTaint is tolerated by CoreDNS and the other add-ons.
 	NoWorkloadsTaint = "CriticalAddonsOnly"
 	VolumeLocation   = "csi.hetzner.cloud/location"
+	ProvidedBy       = "instance.hetzner.cloud/provided-by"
 	// ServiceUID is on the load balancers that the cloud controller manager makes for Services.
 	ServiceUID = "hcloud-ccm/service-uid"
 

@@ -59,6 +59,7 @@ var (
 	reasonRateLimited      = newReason("RateLimited", ConditionBraked, true)
 	reasonTooManyUnhealthy = newReason("TooManyUnhealthy", ConditionBraked, true)
 	reasonSoldOut          = newReason("SoldOut", ConditionBraked, true)
+	reasonCostCeiling      = newReason("CostCeiling", ConditionBraked, true)
 
 	reasonDisowned        = newReason("ServerDisowned", ConditionWarning, false)
 	reasonResourceFailed  = newReason("ResourceFailed", ConditionWarning, false)

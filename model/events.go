@@ -28,6 +28,10 @@ var (
 	eventNodeDeleted    = eventKind{"NodeDeleted", false}
 	eventSnapshotCopied = eventKind{"SnapshotCopied", false}
 	eventRestarted      = eventKind{"Restarted", false}
+	eventScaledUp       = eventKind{"ScaledUp", false}
+	eventNoSetFits      = eventKind{"NoSetFits", true}
+	eventDidNotHelp     = eventKind{"ScaleUpDidNotHelp", true}
+	eventOverCeiling    = eventKind{"CostCeiling", true}
 	eventPoweredOn      = eventKind{"PoweredOn", true}
 	eventReset          = eventKind{"Reset", true}
 	eventReplaced       = eventKind{"Replaced", true}

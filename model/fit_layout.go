@@ -194,6 +194,6 @@ func (d *demand) needsLocation() bool {
 // handOut turns seats into pods: each call gives the demand's next pod.
 func (d *demand) handOut() *Pod {
 	pod := d.pods[0]
-	d.pods = slices.Clip(d.pods[1:])
+	d.pods = d.pods[1:]
 	return pod
 }

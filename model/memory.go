@@ -34,6 +34,7 @@ type Memory struct {
 	listAgain bool            // whether a decision waits for a newer list
 	polled    time.Time       // when etcd's members were last read
 	notes     map[string]*notes
+	scaling   scalingMemory
 	backup    backupMemory
 
 	mu      sync.Mutex         // guards the rest while steps run side by side
@@ -49,6 +50,7 @@ func NewMemory(identity Identity, runner Runner) *Memory {
 		identity: identity,
 		runner:   runner,
 		notes:    map[string]*notes{},
+		scaling:  newScalingMemory(),
 		servers:  map[string]*Server{},
 		lost:     map[string]loss{},
 		gates:    map[string]*backoff{},
@@ -81,6 +83,8 @@ type notes struct {
 	unwell time.Time
 	// joining is since when nothing on our side has kept it from joining.
 	joining time.Time
+	// unneeded is since when the autoscaler could do without it.
+	unneeded time.Time
 	// awaited is the change that the cloud should soon show of it, since awaitedSince.
 	awaited      string
 	awaitedSince time.Time

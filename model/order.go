@@ -13,6 +13,8 @@ import (
 
 const quotaGate = "server quota"
 
+func refusalGate(set *nodeSet) string { return "set " + set.Name }
+
 // order buys the node's server. Its name is on record, so an order that is repeated finds the first one's server.
 func (p *Pass) order(ctx context.Context, act Actions, n *node) error {
 	if lacking := cmp.Or(n.blocked, p.orderLacks(n)); lacking != "" {
@@ -81,7 +83,7 @@ func (n *node) offers() []offer {
 // tryOffer makes one order, unless a like one was turned down a moment ago.
 func (p *Pass) tryOffer(ctx context.Context, act Actions, n *node, o offer) error {
 	buy := func() error { return p.buy(ctx, act, n, o) }
-	unlessRefused := func() error { return p.gated("set "+n.set.Name, buy, ErrRefused) }
+	unlessRefused := func() error { return p.gated(refusalGate(n.set), buy, ErrRefused) }
 	if n.set.spec.Driver != nil {
 		return unlessRefused()
 	}

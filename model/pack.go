@@ -11,8 +11,9 @@ import (
 
 // shape is a node that a set would get in one location.
 type shape struct {
-	set      string
-	location string
+	set        string
+	serverType string
+	location   string
 	// price is by the month, with the address.
 	price float64
 	// empty is the node with only its DaemonSet pods.
@@ -87,10 +88,9 @@ func (l *layout) pack(demands []*demand, shapes []*shape, may *allowance) []*ber
 	return p.bought
 }
 
+// onePerSet keeps the first of each set's shapes, which stand together.
 func onePerSet(shapes []*shape) []*shape {
-	return slices.CompactFunc(slices.Clone(shapes), func(a, b *shape) bool {
-		return a.set == b.set && a.price == b.price && a.empty.free == b.empty.free
-	})
+	return slices.CompactFunc(slices.Clone(shapes), func(a, b *shape) bool { return a.set == b.set })
 }
 
 // appraise finds each demand's worth, and the demands that suit each shape.

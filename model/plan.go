@@ -33,6 +33,7 @@ func (p *Pass) planChanges() {
 		p.shrink,
 		p.retire,
 		p.grow,
+		p.autoscale,
 		p.renewCertificates,
 		p.giveEtcdTurn,
 		p.directJoiners,

@@ -1,0 +1,172 @@
+package model
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// Pending pods are gathered until none has come for batchQuiet, or for batchLongest in all.
+const (
+	batchQuiet   = time.Second
+	batchLongest = 20 * time.Second
+)
+
+// scalingMemory is the autoscaler's part of the [Memory].
+type scalingMemory struct {
+	waiters map[podID]*waiter
+	// batchOpened is zero between batches.
+	batchOpened, lastArrival time.Time
+	probes                   map[workloadID]*probe
+	// measured holds a Node of each kind that there has been, for its true size.
+	measured map[nodeKind]*Node
+	// failing holds when each set was last seen to back off, with the settings that failed.
+	failing map[[2]string]time.Time
+	// moved holds when each workload last had to leave an unneeded node. None has to again until calmUntil.
+	moved     map[workloadID]time.Time
+	calmUntil time.Time
+	// turn rotates the nodes that a pass tries to do without.
+	turn int
+}
+
+func newScalingMemory() scalingMemory {
+	return scalingMemory{
+		waiters:  map[podID]*waiter{},
+		probes:   map[workloadID]*probe{},
+		measured: map[nodeKind]*Node{},
+		moved:    map[workloadID]time.Time{},
+		failing:  map[[2]string]time.Time{},
+	}
+}
+
+type podID struct{ namespace, name, uid string }
+
+func (p *Pod) id() podID { return podID{p.Namespace, p.Name, p.UID} }
+
+// waiter is what is remembered of a pending pod.
+type waiter struct {
+	// promised is the node that was bought for it. Packing again could come out otherwise, and buy more.
+	promised string
+	// fitsSince is since when it has seemed to fit a node that the scheduler does not give it.
+	fitsSince time.Time
+	// misjudged is true once the fit has proved wrong about it.
+	misjudged bool
+	// told is the latest Event's message, and toldAt its time.
+	told   string
+	toldAt time.Time
+}
+
+// scaler is the autoscaler's work in one pass.
+type scaler struct {
+	*Pass
+	*scalingMemory
+	// scaled are the sets that it sizes.
+	scaled  []*nodeSet
+	pending []*Pod
+
+	// The rest is there once survey has been called.
+	layout *layout
+	berths map[string]*berth
+	shapes map[nodeKind]map[string]*shape
+	// unsure are the nodes on their way that may never come.
+	unsure nodes
+	// spentBudgets finds the disruption budgets that allow no eviction.
+	spentBudgets *termIndex
+	// eventsLeft is how many more pods may be told why they wait.
+	eventsLeft int
+}
+
+// autoscale moves the targets of the autoscaled sets. It follows grow, so it sees every node that is on its way.
+func (p *Pass) autoscale() {
+	s := &scaler{Pass: p, scalingMemory: &p.memory.scaling, eventsLeft: podEventsPerPass}
+	s.scaled = slices.DeleteFunc(slices.Clone(p.sets), func(set *nodeSet) bool { return !set.autoscaled() || set.spec.Autoscaling.External })
+	// The CLI's forecast has no future pods to go by.
+	if len(s.scaled) == 0 || p.memory.runner.Node == "" || !p.versions.next.known() {
+		return
+	}
+	s.measure()
+	s.notePending()
+	if s.gathering() {
+		return
+	}
+	s.scaleUp()
+	s.scaleDown()
+}
+
+func (s *scaler) notePending() {
+	waiters := map[podID]*waiter{}
+	for _, pod := range s.kube.Pods[""] {
+		if !pod.Unschedulable || !pod.workload() {
+			continue
+		}
+		w := s.waiters[pod.id()]
+		if w == nil {
+			w, s.lastArrival = &waiter{}, s.now
+			if s.batchOpened.IsZero() {
+				s.batchOpened = s.now
+			}
+		}
+		waiters[pod.id()], s.pending = w, append(s.pending, pod)
+	}
+	s.waiters = waiters
+}
+
+// gathering reports whether more pods are likely to follow.
+func (s *scaler) gathering() bool {
+	if s.batchOpened.IsZero() || s.reached(s.lastArrival.Add(batchQuiet)) || s.reached(s.batchOpened.Add(batchLongest)) {
+		s.batchOpened = time.Time{}
+	}
+	return !s.batchOpened.IsZero()
+}
+
+// settleTime is how long after a node is active its labels, devices and DaemonSet pods may still be arriving.
+const settleTime = time.Minute
+
+func (s *scaler) settled(n *node) bool {
+	return !n.booting() && (!n.justActive() || s.now.Sub(n.Current().Time.Time) >= settleTime)
+}
+
+func (n *node) justActive() bool {
+	last := len(n.Phases) - 1
+	return last > 0 && n.Phases[last].Phase == Active && n.Phases[last-1].Phase == Joining
+}
+
+// survey lays out the Nodes and the nodes on their way, once a pass and only if there is a question to ask.
+func (s *scaler) survey() {
+	if s.layout != nil {
+		return
+	}
+	s.layout, s.berths, s.shapes = newLayout(s.kube), map[string]*berth{}, map[nodeKind]map[string]*shape{}
+	for _, n := range s.nodes {
+		switch {
+		case n.booting() && (n.undeliverable() || n.set.backingOff()):
+			s.unsure = append(s.unsure, n)
+		case n.set.spec != nil && (n.booting() || !s.settled(n) && n.ready() && !n.kube.Cordoned):
+			s.berths[n.Name] = s.layout.addComing(n.Name, s.shapeOf(n.set, n.ServerType, n.Location))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.kube.Nodes)) {
+		if s.berths[name] == nil {
+			b, n := s.layout.addNode(s.kube.Nodes[name]), s.byName[name]
+			b.shut = b.shut || n != nil && n.kube != nil && !n.inService()
+			s.berths[name] = b
+		}
+	}
+}
+
+// undeliverable reports whether Hetzner has turned down the node's order.
+func (n *node) undeliverable() bool {
+	return n.in(Create) && isAny(n.notes.retry.err, ErrSoldOut, ErrQuota, ErrRefused)
+}
+
+func (s *nodeSet) backingOff() bool { return s.Failures != nil && s.Failures.Count >= failuresToBrake }
+
+// spare is how far the set's target may fall.
+func (s *nodeSet) spare() int {
+	fewest, _ := s.spec.bounds()
+	return s.Target - fewest
+}
+
+func (s *scaler) isEmpty(n *node) bool {
+	return !slices.ContainsFunc(s.kube.Pods[n.Name], (*Pod).movable)
+}
