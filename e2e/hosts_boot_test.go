@@ -12,7 +12,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lotse-k8s/lotse/internal/sandbox/machine"
+	"github.com/lotse-k8s/lotse/tmpl"
 )
+
+// checkSchema fails unless its input is valid user data.
+const checkSchema = "cat >/root/user-data && cloud-init schema --config-file /root/user-data"
 
 const benchSeed = "{apiVersion: v1, kind: ConfigMap, metadata: {name: seeded, namespace: kube-system}, data: {from: the-seed}}"
 
@@ -62,10 +66,23 @@ func TestHostsBoot(t *testing.T) {
 	t.Run("a node that cannot reach the cluster says so", func(t *testing.T) {
 		lonely.await(t, "lotse-node log", "ERROR: k3s has not started: .*failed to get CA certs")
 	})
+	t.Run("user data with every option fits cloud-init's schema", func(t *testing.T) {
+		userData, err := tmpl.UserData(tmpl.Node{
+			Name: "elsewhere", Foreign: true, Mesh: true, Version: benchRelease, DownloadURL: b.downloads.URL,
+			BootHostKey: keyPairOf(b.key.BootHostKey("elsewhere", "")), AuthorizedKeys: founder.AuthorizedKeys,
+			Packages: []string{"nfs-common"}, BeforeK3s: []string{"echo 'a: \"b\"'\necho c"}, AfterK3s: []string{"true"},
+			KubeletArgs: []string{"max-pods=50"}, RegistryMirrors: map[string][]string{"docker.io": {"https://mirror.invalid"}},
+		})
+		require.NoError(t, err)
+		output, err := absent.run(checkSchema, []byte(userData))
+		require.NoError(t, err, output)
+		output, err = absent.run(checkSchema, []byte(userData+"ssh_pwauth: [wrong]\n"))
+		require.Error(t, err, "the check can fail: %s", output)
+	})
 	t.Run("a rebooted worker configures its interface again", func(t *testing.T) {
 		bootID := "kubectl get -o jsonpath='{.status.nodeInfo.bootID}' node " + refused.Name
 		before := founder.await(t, bootID, ".")
-		powerCycle(t, refused)
+		_, _ = refused.run(`[ "$(systemd-detect-virt --container)" = systemd-nspawn ] && systemctl reboot`, nil) // it may hang up first
 		founder.await(t, `test "$(`+bootID+`)" != `+before, "")
 		assert.Equal(t, "before\nafter\n", refused.await(t, "cat /root/commands", "after"), "boot commands run once")
 	})

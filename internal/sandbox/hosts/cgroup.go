@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -25,9 +26,7 @@ func newSandboxCgroup() (cgroup, error) {
 	if err != nil {
 		return nil, err
 	}
-	parent := parentCgroup(cgroupRoot, string(memberships))
-	parent.removeAbandoned()
-	group, err := parent.child(cgroupPrefix + strconv.Itoa(os.Getpid()))
+	group, err := parentCgroup(cgroupRoot, string(memberships)).child(cgroupPrefix + strconv.Itoa(os.Getpid()))
 	group.raiseCPUShare()
 	return group, err
 }
@@ -96,16 +95,26 @@ func inherit(parent, dir string) error {
 	return nil
 }
 
-// removeAbandoned clears away the empty cgroups of sandboxes that were killed.
-func (c cgroup) removeAbandoned() {
-	for _, parent := range c {
-		entries, _ := os.ReadDir(parent) // what cannot be read cannot be cleared
-		for _, entry := range entries {
-			if pid, ours := strings.CutPrefix(entry.Name(), cgroupPrefix); ours && !exists("/proc/"+pid) {
-				_ = removeCgroup(filepath.Join(parent, entry.Name())) // the kernel refuses if it is in use after all
-			}
-		}
+// janitorScript waits for its input to end, and then for the kernel to let go of the cgroups.
+const janitorScript = `read -r _
+for cgroup in "$@"; do
+	tries=0
+	while [ -d "$cgroup" ] && ! find "$cgroup" -depth -type d -delete && [ $((tries += 1)) -lt 300 ]; do sleep 0.1; done
+done`
+
+// removeOnExit starts a process that removes the group if this one is killed. Cgroups are
+// the one thing that the kernel would keep. Calling dismiss ends that process.
+func (c cgroup) removeOnExit() (dismiss func() error, err error) {
+	janitor := exec.Command("sh", append([]string{"-c", janitorScript, "janitor"}, c...)...) //nolint:noctx // it must outlive everything
+	janitor.Env, janitor.SysProcAttr = []string{"PATH=" + os.Getenv("PATH")}, ownSession()
+	lifeline, err := janitor.StdinPipe()
+	if err != nil {
+		return nil, err
 	}
+	if err := janitor.Start(); err != nil {
+		return nil, err
+	}
+	return func() error { return errors.Join(lifeline.Close(), janitor.Wait()) }, nil
 }
 
 func (c cgroup) remove() error {

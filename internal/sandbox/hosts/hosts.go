@@ -24,12 +24,13 @@ import (
 
 // Backend is a machine.Backend whose machines are containers.
 type Backend struct {
-	env          machine.Env
-	assets       Assets
-	cloudAddress netip.AddrPort // on loopback, here and inside every host
-	cgroup       cgroup
-	internet     *router
-	stop         context.CancelFunc
+	env            machine.Env
+	assets         Assets
+	cloudAddress   netip.AddrPort // on loopback, here and inside every host
+	cgroup         cgroup
+	dismissJanitor func() error
+	internet       *router
+	stop           context.CancelFunc
 
 	mu       sync.Mutex
 	closed   bool
@@ -53,6 +54,9 @@ func New(env machine.Env, assets Assets) (_ *Backend, err error) {
 		return nil, err
 	}
 	if b.cgroup, err = newSandboxCgroup(); err != nil {
+		return nil, err
+	}
+	if b.dismissJanitor, err = b.cgroup.removeOnExit(); err != nil {
 		return nil, err
 	}
 	if b.internet, err = newRouter(publicGateway); err != nil {
@@ -149,7 +153,11 @@ func (b *Backend) Close() error {
 	if b.internet != nil {
 		errs = append(errs, b.internet.ns.Close())
 	}
-	return errors.Join(append(errs, b.cgroup.remove(), os.RemoveAll(b.imageLayer()))...)
+	errs = append(errs, b.cgroup.remove(), os.RemoveAll(b.imageLayer()))
+	if b.dismissJanitor != nil {
+		errs = append(errs, b.dismissJanitor())
+	}
+	return errors.Join(errs...)
 }
 
 func (b *Backend) imageLayer() string { return filepath.Join(b.env.Dir, "image") }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -49,16 +50,16 @@ func TestCgroupsNestInTheCallersOwn(t *testing.T) {
 	assert.Equal(t, cgroup{root}, parentCgroup(root, "0::/user.slice\n"), "cgroup v2")
 }
 
-func TestOnlyTheCgroupsOfDeadSandboxesAreClearedAway(t *testing.T) {
-	if !exists("/proc/self") {
-		t.Skip("this system has no /proc to tell which sandboxes live")
+func TestTheJanitorRemovesItsOwnGroupAndNoOther(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("hosts need Linux")
 	}
-	parent := t.TempDir()
-	for _, dir := range []string{cgroupPrefix + "self/host", cgroupPrefix + "999999999/host/kubepods", "foreign"} {
-		require.NoError(t, os.MkdirAll(filepath.Join(parent, dir), 0o755))
-	}
-	cgroup{parent}.removeAbandoned()
-	left, err := filepath.Glob(filepath.Join(parent, "*"))
+	ours, foreign := filepath.Join(t.TempDir(), "ours"), t.TempDir()
+	require.NoError(t, os.MkdirAll(filepath.Join(ours, "host", "kubepods"), 0o755))
+	dismiss, err := cgroup{ours}.removeOnExit()
 	require.NoError(t, err)
-	assert.Equal(t, []string{filepath.Join(parent, "foreign"), filepath.Join(parent, cgroupPrefix+"self")}, left)
+	require.DirExists(t, ours)
+	require.NoError(t, dismiss())
+	assert.NoDirExists(t, ours)
+	assert.DirExists(t, foreign)
 }

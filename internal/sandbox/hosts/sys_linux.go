@@ -79,3 +79,6 @@ func control(raw syscall.RawConn, f func(fd int) error) (err error) {
 	}
 	return err
 }
+
+// ownSession keeps the terminal's signals from a process.
+func ownSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

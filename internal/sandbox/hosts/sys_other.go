@@ -14,3 +14,4 @@ func newNetns() (netns, error)                              { return netns{}, er
 func (netns) do(func() error) error                         { return errors.ErrUnsupported }
 func runIsolated(*exec.Cmd) error                           { return errors.ErrUnsupported }
 func acceptAnyAddress(_, _ string, _ syscall.RawConn) error { return errors.ErrUnsupported }
+func ownSession() *syscall.SysProcAttr                      { return nil }

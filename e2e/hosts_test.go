@@ -1,0 +1,235 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lotse-k8s/lotse/internal/keys"
+	"github.com/lotse-k8s/lotse/internal/sandbox/cloud"
+	"github.com/lotse-k8s/lotse/internal/sandbox/sandboxtest"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+const hostsCluster = `
+apiVersion: lotse.dev/v1
+kind: Cluster
+metadata: {name: real}
+spec:
+  repair: {unhealthyAfter: 7m}
+  nodeSets:
+    - {name: api, apiServer: true, serverType: cx23, replicas: 3, locations: [fsn1, nbg1, hel1]}
+    - {name: web, serverType: cx23, replicas: 2, locations: [fsn1], labels: {tier: web}}
+`
+
+const firstAPIServer = "real-api-1"
+
+// life is one step in the life of a cluster on real hosts.
+type life struct {
+	*sandboxtest.Sandbox
+	t *testing.T
+}
+
+// TestHostsCluster takes one cluster from create to delete. Each step starts where the last one ended.
+func TestHostsCluster(t *testing.T) {
+	s := sandboxtest.Start(t, "--hosts")
+	step := func(name string, do func(life)) {
+		if !t.Run(name, func(t *testing.T) { do(life{s.For(t), t}) }) {
+			t.FailNow()
+		}
+	}
+	step("3 API servers and 2 workers come up", life.create)
+	held := footprintOf(t, s)
+	step("the agent is a confined pod that calls the cloud", life.checkAgent)
+	step("no worker has the server token", life.searchWorkers)
+	step("a worker is removed within the disruption budget", life.removeWorker)
+	step("an edit outlasts the reboot of the first API server", life.rebootFounder)
+	step("lost servers are replaced and 3 members become 1, with every write kept", life.healAndShrink)
+	step("a snapshot brings the cluster back after all API servers are lost", life.restore)
+	step("a node that cannot join shows the cause from its boot log", life.failToJoin)
+	step("all user data is valid, small and free of tokens", life.checkUserData)
+	step("delete leaves nothing", func(l life) {
+		l.Lotse("delete", "real", "--yes")
+		assert.Empty(l.t, l.Servers())
+		assert.Empty(l.t, held.remains()["processes"])
+		l.Lotse("sandbox", "down")
+		held.assertGone(l.t)
+	})
+}
+
+func (l life) create() {
+	l.Create(hostsCluster)
+	l.awaitSize(3, 2)
+}
+
+// awaitSize waits until status, the cloud, the Nodes and etcd all agree on these numbers.
+func (l life) awaitSize(apiServers, workers int) {
+	l.t.Helper()
+	l.AwaitCluster(fmt.Sprintf("%d API servers and %d workers", apiServers, workers), func(c *model.Cluster) bool {
+		return sandboxtest.IsReady(c) && c.Status.NodeSet("api").Active == apiServers && c.Status.NodeSet("web").Active == workers
+	})
+	assert.Len(l.t, l.Servers(), apiServers+workers)
+	assert.Equal(l.t, apiServers+workers, strings.Count(l.Kubectl("get", "nodes", "--no-headers"), "\n"))
+
+	servers := l.serversOf("api")
+	members := l.ssh(servers[0], "/opt/kubernetes/etcdctl member list")
+	assert.Equal(l.t, apiServers, strings.Count(members, "\n"), members)
+	for _, server := range servers {
+		assert.Regexp(l.t, `started, `+server.Name+`-\w{8}, .*, false\n`, members, "it votes")
+	}
+}
+
+func (l life) serversOf(set string) []*hcloud.Server {
+	return slices.DeleteFunc(l.Servers(), func(s *hcloud.Server) bool { return !strings.HasPrefix(s.Name, "real-"+set+"-") })
+}
+
+func (l life) ssh(server *hcloud.Server, command string) string {
+	l.t.Helper()
+	return l.Lotse("ssh", server.Name, "--", command)
+}
+
+func (l life) key() keys.Recovery {
+	key, err := keys.Load(l.Getenv("LOTSE_HOME"), "real")
+	require.NoError(l.t, err)
+	return key
+}
+
+// awaitOutput repeats a kubectl command until it prints a text.
+func (l life) awaitOutput(want string, args ...string) {
+	l.t.Helper()
+	l.Await(fmt.Sprint(args, " to print ", want), func() error {
+		if result := l.Finish(l.KubectlCommand(append(args, "--request-timeout=5s")...)); !strings.Contains(result.Stdout, want) {
+			return fmt.Errorf("%+v", result)
+		}
+		return nil
+	})
+}
+
+func (l life) checkAgent() {
+	l.Kubectl("-n", "kube-system", "rollout", "status", "daemonset/lotse-agent", "--timeout=2m")
+	servers := l.serversOf("api")
+	process := l.ssh(servers[0], `cd /proc/$(pgrep -xf "/lotse agent") && cat status mounts && ls root`)
+	for _, want := range []string{`Uid:\s+65532`, `CapEff:\s+0+\n`, `NoNewPrivs:\s+1`, `Seccomp:\s+2`, ` / overlay ro,`} {
+		assert.Regexp(l.t, want, process)
+	}
+	assert.True(l.t, strings.HasPrefix(l.Getenv("HCLOUD_ENDPOINT"), "https://"))
+	calls := l.Requests().ToAPI().Where(func(r cloud.Request) bool {
+		return strings.HasPrefix(r.UserAgent, "lotse") && r.From == netip.MustParseAddr(servers[0].PublicNet.IPv4.IP.String())
+	})
+	assert.NotEmpty(l.t, calls)
+}
+
+func (l life) searchWorkers() {
+	key := l.key()
+	for _, worker := range l.serversOf("web") {
+		search := func(secret string) string {
+			command := l.Command("ssh", worker.Name, "--", "grep -rlsF -D skip -f - /etc /var /root /run /tmp /home || true")
+			command.Stdin = strings.NewReader(secret)
+			result := l.Finish(command)
+			require.Zero(l.t, result.Code, result.Stderr)
+			return result.Stdout
+		}
+		assert.Equal(l.t, "/etc/lotse/token\n", search(key.AgentPassword()), "the search finds what is there")
+		assert.Empty(l.t, search(key.ServerPassword()+"\n"+key.Reveal()+"\n"+l.Token))
+	}
+}
+
+func (l life) rebootFounder() {
+	founder := l.serversOf("api")[0]
+	require.Equal(l.t, firstAPIServer, founder.Name)
+	// This one is in k3s's own folder, so the reboot does revert it. That tells when the danger has passed.
+	l.ssh(founder, `cd /var/lib/rancher/k3s/server && kubectl create configmap canary --from-literal=says=7m0s -o yaml --dry-run=client >canary.yaml`+
+		` && kubectl create -f canary.yaml && mkdir -p manifests`)
+	editor := l.With("KUBE_EDITOR=sed -i -E /(says|unhealthyAfter):/s/7m(0s)?/9m0s/")
+	editor.Kubectl("edit", "cluster", "real")
+	editor.Kubectl("edit", "configmap", "canary")
+	require.Contains(l.t, l.Kubectl("get", "configmap", "canary", "-o", "yaml"), "says: 9m0s")
+
+	bootID := []string{"get", "node", founder.Name, "-o", "jsonpath={.status.nodeInfo.bootID}"}
+	before := l.Kubectl(bootID...)
+	l.ssh(founder, "cd /var/lib/rancher/k3s/server && mv canary.yaml manifests && : >/var/log/lotse-boot.log")
+	_, _, err := l.Console.Server.Reboot(l.t.Context(), founder)
+	require.NoError(l.t, err)
+	l.Await("the boot unit to finish again", func() error {
+		if log, _ := os.ReadFile(filepath.Join(diskOf(l.Sandbox, founder), "var/log/lotse-boot.log")); !strings.HasSuffix(string(log), " up\n") {
+			return fmt.Errorf("its log is %q", log)
+		}
+		return nil
+	})
+	l.awaitOutput("says: 7m0s", "get", "configmap", "canary", "-o", "yaml")
+	l.Await("the Node to report the new boot", func() error {
+		if result := l.Finish(l.KubectlCommand(bootID...)); result.Code != 0 || result.Stdout == before {
+			return fmt.Errorf("%+v", result)
+		}
+		return nil
+	})
+	l.awaitSize(3, 1)
+	assert.Equal(l.t, 9*time.Minute, l.Cluster().Spec.Repair.UnhealthyAfter.Duration)
+	assert.Equal(l.t, firstAPIServer, l.serversOf("api")[0].Name, "a reboot is no reason to replace it")
+}
+
+func (l life) restore() {
+	l.Kubectl("create", "secret", "generic", "heirloom", "--from-literal=says=kept")
+	snapshot := filepath.Join(l.t.TempDir(), "real.db")
+	l.Lotse("backup", "real", "--download", snapshot)
+	l.Kubectl("delete", "secret", "heirloom")
+	worker, address := l.serversOf("web")[0], l.Kube().Config.Host
+	for _, server := range l.serversOf("api") {
+		l.Fault(cloud.Fault{Kind: cloud.Destroy, Server: server.Name})
+	}
+
+	l.Lotse("restore", snapshot, "--cluster", "real", "--yes")
+	assert.Equal(l.t, address, l.Kube().Config.Host)
+	l.awaitOutput("kept", "get", "secret", "heirloom", "-o", "go-template={{.data.says | base64decode}}")
+	l.Lotse("resume", "real", "--yes")
+	l.AwaitCluster("the restored agent to know its own server", func(c *model.Cluster) bool {
+		n, _ := c.Status.Node(l.serversOf("api")[0].Name)
+		return n != nil && n.Phase() == model.Active
+	})
+	l.awaitSize(1, 1)
+	assert.Equal(l.t, worker.ID, l.serversOf("web")[0].ID, "the worker is kept")
+	l.awaitOutput("serving", "exec", "deployment/web", "--", "/busybox", "echo", "serving")
+}
+
+func (l life) failToJoin() {
+	l.Fault(cloud.Fault{Kind: cloud.BadChecksum})
+	l.Edit(func(c *model.Cluster) { c.Spec.Repair.JoinTimeout.Duration = 15 * time.Second })
+	l.Lotse("scale", "web", "2")
+	l.AwaitCluster("the cause in a phase's reason", func(c *model.Cluster) bool {
+		return slices.ContainsFunc(c.Status.NodeSet("web").Nodes, func(n *model.NodeStatus) bool {
+			return slices.ContainsFunc(n.Phases, func(p model.PhaseChange) bool { return strings.Contains(p.Reason, "wrong checksum for k3s") })
+		})
+	})
+}
+
+func (l life) checkUserData() {
+	key, host := l.key(), l.serversOf("api")[0]
+	orders := l.Requests().Matching("POST /servers")
+	require.GreaterOrEqual(l.t, len(orders), 9)
+	for _, request := range orders {
+		var order struct {
+			Name     string
+			UserData string `json:"user_data"`
+		}
+		require.NoError(l.t, json.Unmarshal([]byte(request.Body), &order))
+		assert.Less(l.t, len(order.UserData), 32<<10, order.Name)
+		for _, secret := range []string{key.ServerPassword(), key.AgentPassword(), key.Reveal(), l.Token} {
+			assert.NotContains(l.t, order.UserData, secret, order.Name)
+		}
+		command := l.Command("ssh", host.Name, "--", checkSchema)
+		command.Stdin = strings.NewReader(order.UserData)
+		assert.Contains(l.t, l.Finish(command).Stdout, "Valid cloud-config", order.Name)
+	}
+}
