@@ -123,6 +123,9 @@ func (n *node) runServer(ctx context.Context, exit context.CancelCauseFunc) erro
 		return err
 	}
 	defer stop()
+	if err := n.serveLogs(); err != nil {
+		return err
+	}
 	return n.runKubelet(ctx)
 }
 

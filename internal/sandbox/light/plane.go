@@ -127,6 +127,7 @@ func (p *plane) startAPIServer(config k3s.Config) error {
 		"--tls-cert-file="+filepath.Join(p.dir, "serving.crt"), "--tls-private-key-file="+filepath.Join(p.dir, "serving.key"),
 		"--service-cluster-ip-range="+config.Value("service-cidr"),
 		"--advertise-address="+ip, "--endpoint-reconciler-type=none", // an endpoint may not be on loopback
+		"--kubelet-client-certificate="+filepath.Join(p.dir, "serving.crt"), "--kubelet-client-key="+filepath.Join(p.dir, "serving.key"),
 		"--kubelet-preferred-address-types=InternalIP,ExternalIP",
 		"--enable-priority-and-fairness=false", "--max-requests-inflight=2000", "--max-mutating-requests-inflight=2000",
 		"--profiling=false")...)

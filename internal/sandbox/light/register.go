@@ -37,7 +37,11 @@ func (n *node) register(ctx context.Context) error {
 	for key, value := range fresh.Annotations {
 		metav1.SetMetaDataAnnotation(&existing.ObjectMeta, key, value)
 	}
-	_, err = nodes.Update(ctx, existing, metav1.UpdateOptions{})
+	if existing, err = nodes.Update(ctx, existing, metav1.UpdateOptions{}); err != nil {
+		return err
+	}
+	existing.Status.DaemonEndpoints = fresh.Status.DaemonEndpoints
+	_, err = nodes.UpdateStatus(ctx, existing, metav1.UpdateOptions{})
 	return err
 }
 
@@ -47,9 +51,10 @@ func (n *node) describe() *corev1.Node {
 		ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: n.labels(), Annotations: n.annotations()},
 		Spec:       corev1.NodeSpec{ProviderID: n.config.KubeletArg("provider-id"), Taints: taints},
 		Status: corev1.NodeStatus{
-			Capacity:    n.capacity(),
-			Allocatable: n.capacity(),
-			Addresses:   []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.ip}, {Type: corev1.NodeHostName, Address: n.name}},
+			Capacity:        n.capacity(),
+			Allocatable:     n.capacity(),
+			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.ip}, {Type: corev1.NodeHostName, Address: n.name}},
+			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: n.host.logsPort}},
 			NodeInfo: corev1.NodeSystemInfo{
 				MachineID:       strconv.FormatInt(n.host.id, 10),
 				KubeletVersion:  n.version.name,

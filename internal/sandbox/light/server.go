@@ -47,6 +47,7 @@ type host struct {
 	tasks sync.WaitGroup
 
 	handover sync.Mutex
+	logsPort int32                // zero on a worker
 	node     atomic.Pointer[node] // nil unless k3s is active
 }
 
