@@ -69,7 +69,7 @@ func podIsReady(pod *corev1.Pod) bool { return isReady(&pod.Status) }
 
 func (s *story) nodesJoin(t *testing.T) {
 	s.api = append(s.api, s.join(t, apiServer("api-1"), s.api[0]), s.join(t, apiServer("api-2"), s.api[0]))
-	s.worker = s.join(t, tmpl.Node{Name: "worker"}, s.api[0])
+	s.worker = s.join(t, tmpl.Node{Name: "worker"}, s.api[1]) // whose address no later server gets
 	s.join(t, tmpl.Node{Name: "too-new", Version: "v1.37.1+k3s1"}, s.api[0]).awaitError(t, "newer than an API server")
 	s.order(t, apiServer("with-agent-token")).handOver(t, tmpl.Handover{JoinURL: s.api[0].joinURL(), Token: agentPassword}).awaitError(t, "401")
 

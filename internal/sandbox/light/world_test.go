@@ -133,13 +133,13 @@ func (w *world) order(t testing.TB, n tmpl.Node) *testServer {
 
 func eventually(t testing.TB, check func(*assert.CollectT)) {
 	t.Helper()
-	require.EventuallyWithT(t, check, 3*time.Minute, 50*time.Millisecond)
+	require.EventuallyWithT(t, check, time.Minute, 50*time.Millisecond)
 }
 
 func (s *testServer) dial(ctx context.Context, port uint16) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	return s.world.Dial(ctx, cloud.OperatorAddress, netip.AddrPortFrom(s.PublicIP, port))
+	return s.world.Dial(ctx, netip.Addr{}, netip.AddrPortFrom(s.PublicIP, port))
 }
 
 func (s *testServer) run(command string, stdin []byte) (string, error) {
