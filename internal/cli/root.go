@@ -29,12 +29,16 @@ type app struct {
 	settings func() (env.Settings, error)
 }
 
-// Run runs one command, and returns its exit code: 0 done, 1 failed, 2 bad usage or a bad file.
-func Run(ctx context.Context, process Process) int {
-	a := &app{Process: process, settings: sync.OnceValues(func() (env.Settings, error) {
+func newApp(process Process) *app {
+	return &app{Process: process, settings: sync.OnceValues(func() (env.Settings, error) {
 		settings, err := env.Read(process.Getenv)
 		return settings, badUsage(err)
 	})}
+}
+
+// Run runs one command, and returns its exit code: 0 done, 1 failed, 2 bad usage or a bad file.
+func Run(ctx context.Context, process Process) int {
+	a := newApp(process)
 	root := a.rootCommand()
 	started := false
 	markStart(root, &started)
@@ -83,6 +87,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.restoreCommand(),
 		a.resumeCommand(),
 		a.upgradeCommand(),
+		a.demoCommand(),
 		a.sandboxCommand(),
 		a.versionCommand(),
 	)

@@ -88,7 +88,10 @@ func settle() { time.Sleep(2 * actionTime) }
 
 // order is the body of a server's order. Later fields displace earlier ones.
 func order(name, fields string) string {
-	return fmt.Sprintf(`{"name":%q,"server_type":"cx23","image":"ubuntu-24.04","location":"fsn1"%s}`, name, strings.TrimRight(","+fields, ","))
+	if !strings.Contains(fields, `"image"`) {
+		fields = strings.TrimRight(`"image":"ubuntu-24.04",`+fields, ",")
+	}
+	return fmt.Sprintf(`{"name":%q,"server_type":"cx23","location":"fsn1",%s}`, name, fields)
 }
 
 func (p *project) buyServer(name, fields string, args ...any) *hcloud.Server {
