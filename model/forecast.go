@@ -54,6 +54,7 @@ func Forecast(ctx context.Context, act Actions, identity Identity, cluster *Clus
 		return nil, err
 	}
 	outlook := &Outlook{Changes: []Change{}, Before: p.cost()}
+	window := cluster.Spec.Rollout.Window
 	outlook.liftBrakes(p)
 
 	kube := *p.kube
@@ -72,18 +73,18 @@ func Forecast(ctx context.Context, act Actions, identity Identity, cluster *Clus
 			step++
 		}
 	}
+	if !window.open(now) && slices.ContainsFunc(outlook.Changes, func(c Change) bool { return c.Action == "remove" }) {
+		outlook.Notes = append(outlook.Notes, "replacements start in the rollout window: "+window.String())
+	}
 	outlook.conclude(p)
 	return outlook, nil
 }
 
-// liftBrakes takes away what only delays the changes, and notes it.
+// liftBrakes takes away what only delays the changes.
 func (o *Outlook) liftBrakes(p *Pass) {
 	spec := &p.cluster.Spec
 	if spec.Paused {
 		o.Notes = append(o.Notes, "spec.paused is true: none of this happens until it is false")
-	}
-	if window := spec.Rollout.Window; !window.open(p.now) {
-		o.Notes = append(o.Notes, "replacements start in the rollout window: "+window.String())
 	}
 	spec.Paused, spec.Rollout.Window = false, nil
 	if network := p.network(); network != nil {

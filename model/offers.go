@@ -70,8 +70,13 @@ func (p *Pass) offersFor(set *NodeSetSpec) (offers []offer, err error) {
 		offers = append(offers, found...)
 	}
 	if len(offers) == 0 {
-		return nil, p.fault(set, "serverType", "Hetzner does not sell %s in %s; it sells %s there",
-			strings.Join(set.serverTypes(), " or "), strings.Join(set.Locations, " or "), p.typesSoldIn(set.Locations))
+		verdict := "does not sell"
+		listed := p.memory.catalog.value.ServerTypes[set.ServerType].Offers
+		if slices.ContainsFunc(set.Locations, func(location string) bool { return retired(listed[location].Retires, p.now) }) {
+			verdict = "has retired"
+		}
+		return nil, p.fault(set, "serverType", "Hetzner %s %s in %s; it sells %s there",
+			verdict, strings.Join(set.serverTypes(), " or "), strings.Join(set.Locations, " or "), p.typesSoldIn(set.Locations))
 	}
 	return offers, nil
 }

@@ -62,7 +62,7 @@ func TestPlanOfANewCluster(t *testing.T) {
 			nodeSets: [{name: api, apiServer: true, serverType: cpx11, replicas: 1, locations: [hel1]}]}}`, "plan", "-f", "-")
 		assert.Equal(t, 2, code)
 		assert.Contains(t, stderr, "versions.hetzanetes: dropped")
-		assert.Regexp(t, "cpx11.* retired", stdout)
+		assert.Contains(t, stdout, "has retired cpx11")
 	})
 
 	assert.Empty(t, cloud.Requests().Writes())

@@ -58,6 +58,7 @@ func (a *app) findSandbox() (*sandbox.Sandbox, error) {
 
 func (a *app) sandboxUpCommand() *cobra.Command {
 	command := &cobra.Command{Use: "up", Short: "Start the sandbox in the background", Args: cobra.NoArgs}
+	command.Example = "  lotse sandbox up --boot-time 30s"
 	var options sandbox.Options
 	flags := command.Flags()
 	flags.BoolVar(&options.Hosts, "hosts", false, "run each server as a container with systemd and cloud-init (needs root)")
@@ -115,6 +116,7 @@ func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", 
 func (a *app) sandboxDownCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "down", Short: "Stop the sandbox and remove its servers", Args: cobra.NoArgs,
+		Example: "  lotse sandbox down",
 		RunE: a.inSandboxDir(func(_ *cobra.Command, dir sandbox.Dir) error {
 			wasUp, err := dir.Down()
 			switch {

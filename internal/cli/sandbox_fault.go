@@ -20,7 +20,8 @@ func (a *app) faultCommand() *cobra.Command {
   lotse sandbox fault clear`
 	clearCommand := &cobra.Command{
 		Use: "clear [FAULT...]", Short: "End the lasting faults of these kinds, or all",
-		Args: cobra.OnlyValidArgs, RunE: a.clearFaults,
+		Example: "  lotse sandbox fault clear sold-out",
+		Args:    cobra.OnlyValidArgs, RunE: a.clearFaults,
 	}
 	for _, guide := range cloud.FaultGuides {
 		command.AddCommand(a.injectCommand(guide))
@@ -50,14 +51,27 @@ func faultFields(f *cloud.Fault) *pflag.FlagSet {
 	return fields
 }
 
+func faultExample(guide cloud.FaultGuide) string {
+	samples := map[string]string{
+		"server": "trial-worker-2", "location": "fsn1", "type": "cx23", "limit": "5", "status": "503",
+		"address": "198.51.100.9", "channel": "stable", "version": "v1.36.5+k3s1",
+	}
+	example := "  lotse sandbox fault " + string(guide.Kind)
+	for _, name := range guide.Needs {
+		example += " " + samples[name]
+	}
+	return example
+}
+
 // injectCommand takes what a fault needs as arguments, and the rest as flags.
 func (a *app) injectCommand(guide cloud.FaultGuide) *cobra.Command {
 	fault := cloud.Fault{Kind: guide.Kind}
 	fields := faultFields(&fault)
 	command := &cobra.Command{
-		Use:   strings.TrimSpace(string(guide.Kind) + " " + strings.ToUpper(strings.Join(guide.Needs, " "))),
-		Short: guide.Summary,
-		Args:  cobra.ExactArgs(len(guide.Needs)),
+		Use:     strings.TrimSpace(string(guide.Kind) + " " + strings.ToUpper(strings.Join(guide.Needs, " "))),
+		Short:   guide.Summary,
+		Example: faultExample(guide),
+		Args:    cobra.ExactArgs(len(guide.Needs)),
 	}
 	for _, name := range guide.Takes {
 		command.Flags().AddFlag(fields.Lookup(name))
