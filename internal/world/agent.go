@@ -1,0 +1,205 @@
+package world
+
+import (
+	"context"
+	"reflect"
+	"time"
+
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// agent is one process that runs passes. It is also the [model.Actions] that those passes get.
+type agent struct {
+	world    *World
+	node     string
+	founding model.Founding
+	memory   *model.Memory
+	crashed  bool
+
+	due time.Time
+	// sawKube and sawVersion stand for the watches: a change in either calls for a pass.
+	sawKube    *model.Kube
+	sawVersion int
+
+	// own is the Cluster of the CLI, or the last one that a deposed leader has read.
+	own        *model.Cluster
+	ownVersion int
+	until      time.Time // when a deposed leader notices
+}
+
+var _ model.Actions = (*agent)(nil)
+
+func (w *World) newAgent(node string, founding model.Founding) *agent {
+	runner := model.Runner{Node: node, Architectures: []string{"x86"}, Founding: founding}
+	return &agent{world: w, node: node, founding: founding, memory: model.NewMemory(w.identity, runner)}
+}
+
+// pass is the agent's loop, as the model's documentation gives it. Steps run in a random order.
+func (a *agent) pass() *model.Pass {
+	w, ctx := a.world, context.Background()
+	stored, version := w.cluster, w.version
+	if a.own != nil {
+		stored, version = a.own, a.ownVersion
+	}
+	w.counts.Passes++
+	a.due, a.sawKube, a.sawVersion = w.now.Add(time.Second), a.ReadKube(), version
+	cluster := stored.DeepCopy()
+	save := func() bool {
+		if reflect.DeepEqual(&cluster.Status, &stored.Status) {
+			return !a.crashed
+		}
+		saved := a.save(cluster, version) == nil
+		stored, version, a.sawVersion = a.latest()
+		return saved
+	}
+
+	pass := a.memory.Observe(ctx, a, cluster, w.now)
+	if pass.Plan(); !save() {
+		return nil
+	}
+	pass.Prepare(ctx, a)
+	due := pass.Due()
+	if w.shuffles {
+		w.dice.Shuffle(len(due), func(i, j int) { due[i], due[j] = due[j], due[i] })
+	}
+	for _, node := range due {
+		_ = node.MakeProgress(ctx, a, pass) // It is in the status too.
+	}
+	if pass.Conclude(); !save() {
+		return nil
+	}
+	a.due = w.now.Add(pass.Again())
+	return pass
+}
+
+func (a *agent) latest() (cluster *model.Cluster, version, seen int) {
+	if a.own != nil {
+		return a.own, a.ownVersion, a.ownVersion
+	}
+	return a.world.cluster, a.world.version, a.world.version
+}
+
+func (a *agent) save(cluster *model.Cluster, version int) error {
+	w := a.world
+	if a.founding != 0 {
+		w.tellChanges(&a.own.Status, &cluster.Status)
+		a.own = cluster.DeepCopy()
+		return nil
+	}
+	return a.call(kubeRead, func() error {
+		if version != w.version {
+			return errConflict
+		}
+		w.counts.Saves++
+		w.tellChanges(&w.cluster.Status, &cluster.Status)
+		w.checkDecisions(&w.cluster.Status, &cluster.Status)
+		w.cluster = cluster.DeepCopy()
+		if w.version++; a.own != nil {
+			a.own, a.ownVersion = w.cluster, w.version
+		}
+		return nil
+	})
+}
+
+func (a *agent) wanted() bool {
+	_, version, _ := a.latest()
+	return a.world.passed(a.due) || a.ReadKube() != a.sawKube || version != a.sawVersion
+}
+
+// elect ends the lead of an agent that has died, and gives the lease to another once it has expired.
+func (w *World) elect() {
+	if a := w.leader; a != nil && (a.crashed || !w.serving(w.serverOf(a.node)) || !w.apiUp()) {
+		w.leader, w.vacant = nil, w.now.Add(leaseTime)
+	}
+	if w.leader == nil && w.passed(w.vacant) && w.apiUp() {
+		w.lead("")
+	}
+}
+
+func (w *World) lead(except string) {
+	var candidates []string
+	for _, s := range w.servers {
+		if s.order.Roles.APIServer && w.serving(s) && w.nodes[s.node] != nil && s.node != except {
+			candidates = append(candidates, s.node)
+		}
+	}
+	if w.leader = nil; len(candidates) == 0 {
+		return
+	}
+	chosen := candidates[0]
+	if w.shuffles {
+		chosen = candidates[w.dice.IntN(len(candidates))]
+	}
+	w.leader = w.newAgent(chosen, 0)
+	w.tell("agent", "%s leads", chosen)
+}
+
+// turn lets the world and the agents do all that is due at this moment, and moves the clock on, at most to the limit.
+func (w *World) turn(limit time.Time) {
+	const mostPasses = 50
+	for i := 0; ; i++ {
+		w.tick()
+		w.elect()
+		if r := w.rival; r != nil && (r.crashed || w.passed(r.until) || !w.serving(w.serverOf(r.node))) {
+			w.rival = nil
+		}
+		leader, rival := w.leader != nil && w.leader.wanted(), w.rival != nil && w.rival.wanted()
+		if i == mostPasses {
+			w.violate("the loop spins")
+		}
+		if !leader && !rival || i == mostPasses {
+			break
+		}
+		if rival {
+			w.rival.pass()
+		}
+		if leader {
+			if pass := w.leader.pass(); pass != nil && pass.StepDown() {
+				w.lead(w.leader.node)
+			}
+		}
+	}
+	if w.now = limit; w.wake.Before(limit) {
+		w.now = w.wake
+	}
+}
+
+// Run lets time pass.
+func (w *World) Run(d time.Duration) {
+	for end := w.now.Add(d); w.now.Before(end); {
+		w.turn(end)
+	}
+}
+
+// found plays `lotse create` or `lotse restore`, which is run again for as long as it crashes.
+func (w *World) found(founding model.Founding, limit time.Duration) (done bool) {
+	var cli *agent
+	for end := w.now.Add(limit); w.now.Before(end); {
+		if cli == nil || cli.crashed {
+			cli = w.newAgent("", founding)
+			cli.own = &model.Cluster{ObjectMeta: w.cluster.ObjectMeta, Spec: w.cluster.Spec}
+		}
+		if !w.passed(cli.due) {
+			w.now = w.wake
+		}
+		w.tick()
+		pass := cli.pass()
+		joining := pass != nil && pass.Founder() != nil && pass.Founder().Phase() == model.Joining
+		if joining && done || founding == model.FoundNew && w.networkLabel(label.Founded) != "" {
+			return true
+		}
+		if done = joining; pass != nil && stalled(cli.own) {
+			_ = pass.Abandon(context.Background(), cli) // What it leaves shows in the story.
+			return false
+		}
+	}
+	return false
+}
+
+func (w *World) networkLabel(key string) string {
+	if len(w.resources.Networks) == 0 {
+		return ""
+	}
+	return w.resources.Networks[0].Labels[key]
+}

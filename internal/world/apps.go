@@ -1,0 +1,176 @@
+package world
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// app is a Deployment with its disruption budget and its volume. Scripts set the exported fields.
+type app struct {
+	Replicas     int
+	MinAvailable int
+	// Set, if not empty, is the node set that its pods select.
+	Set      string
+	MilliCPU int64
+	// Volume is a location, or "local" for the disk of the node that the pod first lands on.
+	Volume string
+	Hold   bool
+
+	name   string
+	serial int
+	pods   []*corev1.Pod
+}
+
+func (a *app) claim() string { return "default/" + a.name }
+
+func (a *app) newPod() *corev1.Pod {
+	a.serial++
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "default", Name: fmt.Sprintf("%s-%d", a.name, a.serial), Labels: map[string]string{"app": a.name},
+		OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Name: a.name, Controller: new(true)}},
+	}}
+	pod.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{
+		Requests: corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(a.MilliCPU, resource.DecimalSI)},
+	}}}
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+	if a.Set != "" {
+		pod.Spec.NodeSelector = map[string]string{label.NodeSet: a.Set}
+	}
+	if a.Hold {
+		pod.Annotations = map[string]string{label.DoNotDisrupt: "true"}
+	}
+	if a.Volume != "" {
+		pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: a.name},
+		}}}
+	}
+	return pod
+}
+
+// available counts the pods that a disruption budget would.
+func (w *World) available(a *app) (count int) {
+	for _, pod := range a.pods {
+		if pod.DeletionTimestamp == nil && holds(w.nodes[pod.Spec.NodeName], readyCondition) {
+			count++
+		}
+	}
+	return count
+}
+
+func (w *World) tickApps() {
+	for _, a := range w.apps {
+		before := len(a.pods)
+		if a.pods = slices.DeleteFunc(a.pods, w.podHasGone); len(a.pods) != before {
+			w.kube = nil
+		}
+		w.scale(a)
+		for _, pod := range a.pods {
+			if pod.Spec.NodeName == "" {
+				w.schedule(a, pod)
+			}
+		}
+	}
+}
+
+func (w *World) podHasGone(pod *corev1.Pod) bool {
+	node := w.nodes[pod.Spec.NodeName]
+	switch {
+	case pod.Spec.NodeName == "":
+		return pod.DeletionTimestamp != nil
+	case node == nil:
+		return true
+	case !holds(node, readyCondition):
+		return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == label.OutOfServiceTaint })
+	}
+	return pod.DeletionTimestamp != nil && w.passed(pod.DeletionTimestamp.Time) && w.silent[node.Name].IsZero()
+}
+
+func (w *World) scale(a *app) {
+	var count int
+	for _, pod := range a.pods {
+		// A pod with a volume is not made again until the old one is gone, as in a StatefulSet.
+		if pod.DeletionTimestamp == nil || a.Volume != "" {
+			if count++; count > a.Replicas {
+				w.stop(pod)
+			}
+		}
+	}
+	for ; count < a.Replicas; count++ {
+		a.pods, w.kube = append(a.pods, a.newPod()), nil
+	}
+}
+
+func (w *World) stop(pod *corev1.Pod) {
+	if pod.DeletionTimestamp == nil {
+		pod.DeletionTimestamp, w.kube = new(metav1.NewTime(w.now.Add(stopTime))), nil
+		w.passed(pod.DeletionTimestamp.Time)
+	}
+}
+
+// schedule puts a pod on the node that has the fewest pods among those that fit.
+func (w *World) schedule(a *app, pod *corev1.Pod) {
+	load, used := map[string]int{}, map[string]int64{}
+	for _, other := range w.apps {
+		for _, p := range other.pods {
+			load[p.Spec.NodeName]++
+			used[p.Spec.NodeName] += other.MilliCPU
+		}
+	}
+	fitting := slices.DeleteFunc(slices.Collect(maps.Values(w.nodes)), func(node *corev1.Node) bool {
+		return !w.fits(a, node) || used[node.Name]+a.MilliCPU > node.Status.Allocatable.Cpu().MilliValue()
+	})
+	if len(fitting) == 0 {
+		return
+	}
+	node := slices.MinFunc(fitting, func(a, b *corev1.Node) int { return cmp.Or(load[a.Name]-load[b.Name], cmp.Compare(a.Name, b.Name)) })
+	pod.Spec.NodeName, pod.Status.Conditions, w.kube = node.Name, nil, nil
+	if a.Volume == "local" && w.volumes[a.claim()] == nil {
+		w.addVolume(a, corev1.LabelHostname, node.Name)
+	}
+}
+
+func (w *World) fits(a *app, node *corev1.Node) bool {
+	volume := w.volumes[a.claim()]
+	switch {
+	case !holds(node, readyCondition) || node.Spec.Unschedulable || len(node.Spec.Taints) > 0:
+		return false
+	case a.Set != "" && node.Labels[label.NodeSet] != a.Set:
+		return false
+	case volume == nil:
+		return true
+	}
+	return volume.LocalTo == node.Name || a.Volume == node.Labels[label.VolumeLocation]
+}
+
+func (w *World) addVolume(a *app, key, value string) {
+	w.kube = nil
+	w.volumes[a.claim()] = model.VolumeFrom(&corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: "pv-" + a.name},
+		Spec: corev1.PersistentVolumeSpec{
+			ClaimRef: &corev1.ObjectReference{Namespace: "default", Name: a.name},
+			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}},
+			}}}},
+		},
+	})
+}
+
+func (w *World) podsOn(node string) (pods []*corev1.Pod) {
+	for _, a := range w.apps {
+		for _, pod := range a.pods {
+			if pod.Spec.NodeName == node {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return pods
+}

@@ -1,0 +1,175 @@
+package world
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+func (w *World) view(s *server) model.Server {
+	view := s.Server
+	for _, firewall := range w.resources.Firewalls {
+		if firewall.Selector == label.OfCluster(clusterID) || s.order.Roles.APIServer {
+			view.Firewalls++
+		}
+	}
+	return view
+}
+
+func (w *World) list() (list []model.Server) {
+	for _, s := range w.servers {
+		if ours(s.Labels) && s != w.faults.unlisted {
+			list = append(list, w.view(s))
+		}
+	}
+	return list
+}
+
+func (a *agent) ListServers(context.Context) ([]model.Server, error) {
+	return answer(a, cloudRead, func() ([]model.Server, error) {
+		w := a.world
+		w.counts.Requests += max(0, len(w.servers)-1) / 50
+		if w.stale() {
+			return slices.Clone(w.faults.staleList), nil
+		}
+		return w.list(), nil
+	})
+}
+
+func (a *agent) getServer(test func(*server) bool) (model.Server, error) {
+	return answer(a, cloudRead, func() (model.Server, error) {
+		if s := a.world.findServer(test); s != nil {
+			return a.world.view(s), nil
+		}
+		return model.Server{}, model.ErrNotFound
+	})
+}
+
+func (a *agent) GetServer(_ context.Context, id string) (model.Server, error) {
+	return a.getServer(func(s *server) bool { return s.ID == id })
+}
+
+func (a *agent) FindServer(_ context.Context, name string) (model.Server, error) {
+	return a.getServer(func(s *server) bool { return s.Name == name })
+}
+
+func (a *agent) OrderServer(_ context.Context, order model.Order) (model.Server, error) {
+	if order.Name == a.world.faults.panicsFor {
+		panic("boom")
+	}
+	return answer(a, cloudWrite, func() (model.Server, error) {
+		w := a.world
+		if err := w.refuseOrder(order); err != nil {
+			return model.Server{}, err
+		}
+		w.checkOrder(order)
+		return w.view(w.addServer(order)), nil
+	})
+}
+
+func (w *World) refuseOrder(order model.Order) error {
+	var grouped int
+	for _, s := range w.servers {
+		if s.PlacementGroupID == order.PlacementGroupID {
+			grouped++
+		}
+	}
+	sale, sold := w.catalog.ServerTypes[order.ServerType].Offers[order.Location]
+	switch {
+	case w.findServer(func(s *server) bool { return s.Name == order.Name }) != nil:
+		return model.ErrNameTaken
+	case w.faults.quota > 0 && len(w.servers) >= w.faults.quota:
+		return fmt.Errorf("%w: server limit reached", model.ErrQuota)
+	case !sold || !sale.Retires.IsZero() && w.now.After(sale.Retires):
+		return model.ErrSoldOut
+	case w.faults.soldOut[order.Location] || w.faults.soldOut[order.ServerType] || w.faults.soldOut[order.ServerType+"/"+order.Location]:
+		return model.ErrSoldOut
+	case order.PlacementGroupID == "":
+		return nil
+	case !slices.ContainsFunc(w.resources.PlacementGroups, func(g model.PlacementGroup) bool { return g.ID == order.PlacementGroupID }):
+		return model.ErrNotFound
+	case grouped >= 10:
+		return model.ErrGroupFull
+	}
+	return nil
+}
+
+func (a *agent) OrderFailure(_ context.Context, id string) (string, error) {
+	return answer(a, cloudRead, func() (string, error) {
+		s := a.world.serverByID(id)
+		if s == nil {
+			return "", model.ErrNotFound
+		}
+		if !s.runsAt.IsZero() {
+			return "", nil
+		}
+		return s.failure, nil
+	})
+}
+
+// changeServer does something to a server that exists and is not busy starting.
+func (a *agent) changeServer(id, verb string, change func(*server)) error {
+	return a.call(cloudWrite, func() error {
+		w := a.world
+		s := w.serverByID(id)
+		switch {
+		case s == nil:
+			return model.ErrNotFound
+		case s.State == model.ServerDeleting && verb == "delete":
+			return nil
+		case s.State == model.ServerDeleting || !s.runsAt.IsZero():
+			return model.ErrBusy
+		}
+		w.tell("cloud", "%s %s", verb, s.Name)
+		w.checkTouch(a, s, verb)
+		change(s)
+		return nil
+	})
+}
+
+func (a *agent) SetPower(_ context.Context, id string, power model.Power) error {
+	verbs := map[model.Power]string{model.PowerOn: "power on", model.PowerOff: "power off", model.PowerReset: "reset"}
+	return a.changeServer(id, verbs[power], func(s *server) {
+		switch {
+		case power == model.PowerOff:
+			s.State = model.ServerOff
+		case power == model.PowerReset || !s.on():
+			s.State, s.runsAt, s.hung = "starting", a.world.now.Add(startTime), false
+		}
+	})
+}
+
+func (a *agent) DeleteServer(_ context.Context, id string) error {
+	return a.changeServer(id, "delete", func(s *server) { s.State, s.goneAt = model.ServerDeleting, a.world.now.Add(deleteTime) })
+}
+
+func (a *agent) ReadCatalog(context.Context, []string) (*model.Catalog, error) {
+	return answer(a, cloudRead, func() (*model.Catalog, error) {
+		a.world.counts.Requests += 3
+		return a.world.catalog, nil
+	})
+}
+
+func (a *agent) ReadChannels(context.Context) (map[string]string, error) {
+	return answer(a, hostRead, func() (map[string]string, error) {
+		if a.world.faults.channelsDown {
+			return nil, errTimeout
+		}
+		return maps.Clone(a.world.channels), nil
+	})
+}
+
+// CheckRelease knows the patches from 4 to 12 of each minor that has a channel.
+func (a *agent) CheckRelease(_ context.Context, version string) error {
+	return a.call(hostRead, func() error {
+		var minor, patch int
+		if _, err := fmt.Sscanf(version, "v1.%d.%d+k3s1", &minor, &patch); err != nil || patch < 4 || patch > 12 || a.world.channels[fmt.Sprint("v1.", minor)] == "" {
+			return model.ErrNotFound
+		}
+		return nil
+	})
+}

@@ -1,0 +1,91 @@
+package world
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+func (a *agent) ReadKube() *model.Kube {
+	switch w := a.world; {
+	case a.node == "" && a.founding != 0:
+		return nil
+	case w.stale():
+		return w.faults.staleKube
+	default:
+		return w.readKube()
+	}
+}
+
+func (a *agent) changeNode(name string, edit func(*corev1.Node)) error {
+	return a.call(kubeWrite, func() error {
+		if node := a.world.nodes[name]; node != nil {
+			if node.Spec.ProviderID == foreignProvider {
+				a.world.violate("Node %s is not ours, and is changed", name)
+			}
+			edit(node)
+			a.world.kube = nil
+		}
+		return nil
+	})
+}
+
+func (a *agent) PatchNode(_ context.Context, patch model.NodePatch) error {
+	return a.changeNode(patch.Name, func(node *corev1.Node) {
+		patch.Apply(node)
+		a.world.checkNode(node)
+	})
+}
+
+func (a *agent) DeleteNode(_ context.Context, name string) error {
+	return a.changeNode(name, a.world.deleteNode)
+}
+
+func (a *agent) PodsOn(_ context.Context, node string) ([]*model.Pod, error) {
+	return answer(a, kubeRead, func() (pods []*model.Pod, err error) {
+		for _, pod := range a.world.podsOn(node) {
+			pods = append(pods, model.PodFrom(pod))
+		}
+		return pods, nil
+	})
+}
+
+func (a *agent) EvictPod(_ context.Context, evicted *model.Pod) error {
+	return a.call(kubeWrite, func() error {
+		w := a.world
+		for _, app := range w.apps {
+			for _, pod := range app.pods {
+				if pod.Name != evicted.Name {
+					continue
+				}
+				if holds(w.nodes[pod.Spec.NodeName], readyCondition) && w.available(app) <= app.MinAvailable {
+					return fmt.Errorf("the disruption budget %s needs %d healthy pods", app.name, app.MinAvailable)
+				}
+				w.stop(pod)
+			}
+		}
+		return nil
+	})
+}
+
+func (a *agent) RemoveMember(_ context.Context, node string, leaver model.Member) error {
+	return a.call(kubeWrite, func() error {
+		w := a.world
+		if w.nodes[node] == nil {
+			w.nodes[node] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node, Labels: map[string]string{label.Placeholder: "true"}}}
+			w.kube = nil
+		}
+		for _, m := range w.members {
+			if m.Name == leaver.Name {
+				w.checkRemoval(a, m)
+				m.doomed = true
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,141 @@
+package world
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+const (
+	readyCondition = iota
+	voterCondition
+)
+
+func (w *World) register(s *server) {
+	serverType := w.catalog.ServerTypes[s.ServerType]
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: s.node, CreationTimestamp: metav1.NewTime(w.now), Labels: map[string]string{
+			corev1.LabelHostname: s.node, corev1.LabelTopologyRegion: s.Location, label.VolumeLocation: s.Location,
+			corev1.LabelInstanceTypeStable: s.ServerType,
+		}},
+		Spec: corev1.NodeSpec{ProviderID: "hcloud://" + s.ID},
+		Status: corev1.NodeStatus{
+			NodeInfo:   corev1.NodeSystemInfo{KubeletVersion: s.order.Version},
+			Conditions: []corev1.NodeCondition{readyCondition: {Type: corev1.NodeReady}, voterCondition: {Type: "EtcdIsVoter"}},
+			Allocatable: corev1.ResourceList{
+				corev1.ResourceCPU:    *resource.NewQuantity(int64(serverType.Cores), resource.DecimalSI),
+				corev1.ResourceMemory: *resource.NewQuantity(int64(serverType.MemoryGB*1e9), resource.DecimalSI),
+				corev1.ResourcePods:   *resource.NewQuantity(110, resource.DecimalSI),
+			},
+		},
+	}
+	if s.order.Roles.APIServer {
+		node.Labels[label.ControlPlane] = "true"
+	}
+	if s.order.Roles.Etcd {
+		node.Labels[label.EtcdRole] = "true"
+	}
+	if !s.handOver.Founder {
+		node.Spec.Taints = []corev1.Taint{{Key: label.NotUpTaint, Value: "true", Effect: corev1.TaintEffectNoExecute}}
+	}
+	if s.registered = true; w.nodes[s.node] == nil {
+		w.nodes[s.node], w.kube = node, nil
+	}
+}
+
+func holds(node *corev1.Node, condition int) bool {
+	return node != nil && len(node.Status.Conditions) > condition && node.Status.Conditions[condition].Status == corev1.ConditionTrue
+}
+
+func (w *World) setCondition(node *corev1.Node, condition int, value bool) {
+	if holds(node, condition) != value {
+		node.Status.Conditions[condition].Status, w.kube = corev1.ConditionFalse, nil
+		if value {
+			node.Status.Conditions[condition].Status = corev1.ConditionTrue
+		}
+	}
+}
+
+// tickNodes plays the kubelets, the node controller and Hetzner's cloud controller manager.
+func (w *World) tickNodes() {
+	hosts := make(map[string]*server, len(w.servers))
+	for _, s := range w.servers {
+		hosts[s.Labels[label.Node]+"hcloud://"+s.ID] = s
+	}
+	for name, node := range w.nodes {
+		s := hosts[name+node.Spec.ProviderID]
+		if node.Spec.ProviderID != "" && node.Spec.ProviderID != foreignProvider {
+			w.tickKubelet(node, s)
+		}
+		// k3s's own finalizer holds the Node until the member is removed.
+		isMember := slices.ContainsFunc(w.members, func(m *member) bool { return m.server.node == name })
+		if node.DeletionTimestamp != nil && len(node.Finalizers) == 0 && !isMember {
+			delete(w.nodes, name)
+			delete(w.silent, name)
+			w.kube = nil
+		}
+	}
+}
+
+func (w *World) tickKubelet(node *corev1.Node, s *server) {
+	if w.serving(s) {
+		delete(w.silent, node.Name)
+		w.setCondition(node, readyCondition, true)
+		w.setCondition(node, voterCondition, w.memberOf(s) != nil)
+		return
+	}
+	if w.silent[node.Name].IsZero() {
+		w.silent[node.Name] = w.now
+	}
+	if w.passed(w.silent[node.Name].Add(graceTime)) {
+		w.setCondition(node, readyCondition, false)
+		w.setCondition(node, voterCondition, false)
+		if s == nil {
+			w.deleteNode(node)
+		}
+	}
+}
+
+func (w *World) deleteNode(node *corev1.Node) {
+	if node != nil && node.DeletionTimestamp == nil {
+		node.DeletionTimestamp, w.kube = new(metav1.NewTime(w.now)), nil
+	}
+}
+
+// foreignProvider marks a Node that someone else has joined.
+const foreignProvider = "other://1"
+
+// readKube returns what informers would hold.
+func (w *World) readKube() *model.Kube {
+	if w.kube != nil {
+		return w.kube
+	}
+	w.kube = &model.Kube{
+		Nodes:       make(map[string]*model.Node, len(w.nodes)),
+		Pods:        map[string][]*model.Pod{},
+		Attachments: map[string][]string{},
+		Volumes:     maps.Clone(w.volumes),
+	}
+	for name, node := range w.nodes {
+		kept := model.NodeFrom(node)
+		kept.Taints = slices.Clone(kept.Taints)
+		if w.kube.Nodes[name] = kept; kept.Ready && node.Labels[label.ControlPlane] == "true" {
+			w.kube.Agents = append(w.kube.Agents, name)
+		}
+	}
+	for _, app := range w.apps {
+		for _, pod := range app.pods {
+			w.kube.Pods[pod.Spec.NodeName] = append(w.kube.Pods[pod.Spec.NodeName], model.PodFrom(pod))
+			if volume := w.volumes[app.claim()]; volume != nil && volume.LocalTo == "" && pod.Spec.NodeName != "" {
+				w.kube.Attachments[pod.Spec.NodeName] = append(w.kube.Attachments[pod.Spec.NodeName], volume.Name)
+			}
+		}
+	}
+	return w.kube
+}

@@ -1,0 +1,148 @@
+package world
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+func (a *agent) ReadResources(context.Context) (*model.Resources, error) {
+	return answer(a, cloudRead, func() (*model.Resources, error) {
+		all := a.world.resources
+		a.world.counts.Requests += 4
+		read := &model.Resources{
+			Networks:        slices.Clone(all.Networks),
+			Firewalls:       slices.Clone(all.Firewalls),
+			LoadBalancers:   slices.Clone(all.LoadBalancers),
+			PlacementGroups: slices.Clone(all.PlacementGroups),
+			SSHKeys:         slices.Clone(all.SSHKeys),
+		}
+		for i := range read.LoadBalancers {
+			read.LoadBalancers[i].Targets = slices.Clone(read.LoadBalancers[i].Targets)
+		}
+		return read, nil
+	})
+}
+
+// create adds a resource to a list in which names are unique.
+func create[T any](a *agent, kind model.ResourceKind, list *[]T, item T, head func(*T) *model.Resource) (T, error) {
+	return answer(a, cloudWrite, func() (T, error) {
+		if slices.ContainsFunc(*list, func(other T) bool { return head(&other).Name == head(&item).Name }) {
+			return item, model.ErrNameTaken
+		}
+		if !ours(head(&item).Labels) {
+			a.world.violate("%s %s is created without our label", kind, head(&item).Name)
+		}
+		if kind != model.KindPlacementGroup {
+			a.world.tell("cloud", "create %s %s", kind, head(&item).Name)
+		}
+		head(&item).ID = a.world.newID()
+		*list = append(*list, item)
+		return item, nil
+	})
+}
+
+// change edits a resource, which must be ours.
+func change[T any](a *agent, list *[]T, id string, head func(*T) *model.Resource, edit func(i int) error) error {
+	return a.call(cloudWrite, func() error {
+		i := slices.IndexFunc(*list, func(item T) bool { return head(&item).ID == id })
+		if i < 0 {
+			return model.ErrNotFound
+		}
+		if r := head(&(*list)[i]); !ours(r.Labels) {
+			a.world.violate("%s is not ours, and is changed", r.Name)
+		}
+		return edit(i)
+	})
+}
+
+func networkHead(r *model.Network) *model.Resource       { return &r.Resource }
+func firewallHead(r *model.Firewall) *model.Resource     { return &r.Resource }
+func balancerHead(r *model.LoadBalancer) *model.Resource { return &r.Resource }
+func keyHead(r *model.SSHKey) *model.Resource            { return &r.Resource }
+func groupHead(r *model.PlacementGroup) *model.Resource  { return &r.Resource }
+
+func (a *agent) CreateNetwork(_ context.Context, network model.Network) (model.Network, error) {
+	return create(a, model.KindNetwork, &a.world.resources.Networks, network, networkHead)
+}
+
+func (a *agent) SetNetworkLabels(_ context.Context, id string, labels map[string]string) error {
+	networks := &a.world.resources.Networks
+	return change(a, networks, id, networkHead, func(i int) error {
+		(*networks)[i].Labels = labels
+		return nil
+	})
+}
+
+func (a *agent) PutFirewall(_ context.Context, firewall model.Firewall) (model.Firewall, error) {
+	firewalls := &a.world.resources.Firewalls
+	if firewall.ID == "" {
+		return create(a, model.KindFirewall, firewalls, firewall, firewallHead)
+	}
+	return firewall, change(a, firewalls, firewall.ID, firewallHead, func(i int) error {
+		a.world.tell("cloud", "set the rules of firewall %s", firewall.Name)
+		(*firewalls)[i] = firewall
+		return nil
+	})
+}
+
+func (a *agent) CreateLoadBalancer(_ context.Context, balancer model.LoadBalancer) (model.LoadBalancer, error) {
+	balancer.PublicIP = fmt.Sprintf("192.0.2.%d", a.world.lastID%250+1)
+	made, err := create(a, model.KindLoadBalancer, &a.world.resources.LoadBalancers, balancer, balancerHead)
+	made.PublicIP = "" // It shows only in a later read.
+	return made, err
+}
+
+func (a *agent) SetTarget(_ context.Context, balancerID, serverID string, present bool) error {
+	balancers := &a.world.resources.LoadBalancers
+	return change(a, balancers, balancerID, balancerHead, func(i int) error {
+		targets := slices.DeleteFunc((*balancers)[i].Targets, func(id string) bool { return id == serverID })
+		if (*balancers)[i].Targets = targets; present {
+			if a.world.serverByID(serverID) == nil {
+				return model.ErrNotFound
+			}
+			(*balancers)[i].Targets = append(targets, serverID)
+		}
+		return nil
+	})
+}
+
+func (a *agent) CreateSSHKey(_ context.Context, key model.SSHKey) (model.SSHKey, error) {
+	return create(a, model.KindSSHKey, &a.world.resources.SSHKeys, key, keyHead)
+}
+
+func (a *agent) CreatePlacementGroup(_ context.Context, group model.PlacementGroup) (model.PlacementGroup, error) {
+	return create(a, model.KindPlacementGroup, &a.world.resources.PlacementGroups, group, groupHead)
+}
+
+func (a *agent) DeleteResource(_ context.Context, kind model.ResourceKind, id string) error {
+	switch all := &a.world.resources; kind {
+	case model.KindFirewall:
+		return remove(a, kind, &all.Firewalls, id, firewallHead)
+	case model.KindLoadBalancer:
+		return remove(a, kind, &all.LoadBalancers, id, balancerHead)
+	case model.KindSSHKey:
+		return remove(a, kind, &all.SSHKeys, id, keyHead)
+	case model.KindPlacementGroup:
+		return remove(a, kind, &all.PlacementGroups, id, groupHead)
+	}
+	a.world.violate("the agent deletes a %s", kind)
+	return model.ErrRefused
+}
+
+func remove[T any](a *agent, kind model.ResourceKind, list *[]T, id string, head func(*T) *model.Resource) error {
+	err := change(a, list, id, head, func(i int) error {
+		if kind != model.KindPlacementGroup {
+			a.world.tell("cloud", "delete %s %s", kind, head(&(*list)[i]).Name)
+		}
+		*list = slices.Delete(*list, i, i+1)
+		return nil
+	})
+	if errors.Is(err, model.ErrNotFound) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,43 @@
+package world
+
+import (
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// backup is what an etcd snapshot holds.
+type backup struct {
+	cluster *model.Cluster
+	nodes   map[string]*corev1.Node
+}
+
+func (w *World) takeBackup() {
+	w.backup = &backup{cluster: w.cluster.DeepCopy(), nodes: map[string]*corev1.Node{}}
+	for name, node := range w.nodes {
+		w.backup.nodes[name] = node.DeepCopy()
+	}
+}
+
+// restore plays `lotse restore`. The old members' data is of no more use.
+func (w *World) restore() {
+	w.cluster, w.leader, w.restoring = w.backup.cluster, nil, true
+	w.found(model.FoundAgain, time.Hour)
+	for _, m := range w.members {
+		m.server.superseded = true
+	}
+	w.members, w.nodes, w.kube = nil, w.backup.nodes, nil
+	w.restoring, w.forgetful = false, true
+	w.version++
+}
+
+// resume plays `lotse resume`.
+func (w *World) resume() {
+	network := &w.resources.Networks[0]
+	network.Labels = maps.Clone(network.Labels)
+	delete(network.Labels, label.Hold)
+}

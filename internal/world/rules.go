@@ -1,0 +1,211 @@
+package world
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// The rules in this file are checked at the moment of each action, against what is really so.
+
+// benefitOfDoubt is how long after a server's recovery the agent may still take it for unwell.
+const benefitOfDoubt = 3 * time.Minute
+
+func (w *World) wellAllAlong(s *server) bool {
+	return w.serving(s) && s.registered && w.now.Sub(s.troubled) > benefitOfDoubt
+}
+
+func (w *World) checkMayChange(a *agent) {
+	if a == w.leader && w.cluster.Spec.Paused {
+		w.violate("something is changed while the cluster is paused")
+	}
+}
+
+func (w *World) checkOrder(order model.Order) {
+	if !ours(order.Labels) || len(order.SSHKeyIDs) == 0 {
+		w.violate("%s is ordered without our label or without a key", order.Name)
+	}
+	if w.founded && !w.restoring && w.rival == nil && !w.recorded(order.Name, model.Create) {
+		w.violate("%s is ordered before that is on record", order.Name)
+	}
+}
+
+func (w *World) checkHandOver(s *server, h model.HandOver) {
+	switch {
+	case !ours(s.Labels):
+		w.violate("%s is not ours, and is given our secrets", s.Name)
+	case h.Founder && !w.restoring && w.findServer(func(o *server) bool { return o.handOver != nil && o.handOver.Founder }) != nil:
+		w.violate("%s is told to found a second cluster", s.Name)
+	case h.Founder && w.restoring && w.findServer(func(o *server) bool { return o.order.Roles.ControlPlane() && w.serving(o) }) != nil:
+		w.violate("%s is told to restore while an old server runs", s.Name)
+	case !h.Founder && h.JoinEndpoint == "":
+		w.violate("%s is given no address to join", s.Name)
+	case h.Roles.Etcd && !h.Founder && !w.forgetful && w.rival == nil:
+		w.checkOneAtATime(s)
+	}
+}
+
+func (w *World) checkOneAtATime(changing *server) {
+	other := w.findServer(func(s *server) bool {
+		m := w.memberOf(s)
+		return s != changing && m != nil && w.reachable(s) && (m.Learner || m.doomed)
+	})
+	if other != nil {
+		w.violate("%s joins or leaves etcd while %s does", changing.Name, other.Name)
+	}
+}
+
+func minorOf(s *server) (minor int) {
+	_, _ = fmt.Sscanf(s.order.Version, "v1.%d", &minor) // Without one it breaks the rules below.
+	return minor
+}
+
+func (w *World) checkSkew(joiner *server) {
+	for _, s := range w.servers {
+		if !s.order.Roles.APIServer || !w.wellAllAlong(s) {
+			continue
+		}
+		gap := minorOf(joiner) - minorOf(s)
+		if gap > 1 || gap > 0 && !joiner.order.Roles.ControlPlane() || gap < -3 {
+			w.violate("%s joins with %s while %s runs %s", joiner.Name, joiner.order.Version, s.Name, s.order.Version)
+		}
+	}
+}
+
+// checkTouch judges a change of power or a deletion.
+func (w *World) checkTouch(a *agent, s *server, verb string) {
+	if !ours(s.Labels) {
+		w.violate("%s is not ours: %s", s.Name, verb)
+	}
+	if verb == "power on" {
+		if s.superseded {
+			w.violate("%s is powered on with the etcd data from before the restore", s.Name)
+		}
+		return
+	}
+	if w.restoring {
+		return
+	}
+	m := w.memberOf(s)
+	all, up := w.voters(nil)
+	switch {
+	case m != nil && !m.Learner && w.reachable(s) && up-1 <= all/2 && a.founding == 0:
+		w.violate("quorum is lost: %s %s", verb, s.Name)
+	case m != nil && verb == "delete" && a.founding == 0:
+		w.violate("%s is deleted while it is an etcd member", s.Name)
+	case s.node == a.node:
+		w.violate("the leader's own server: %s %s", verb, s.Name)
+	case w.wellAllAlong(s) && len(w.podsOn(s.node)) > 0 && !w.cluster.Spec.Rollout.ForceDrain:
+		w.violate("%s is well and has pods, whatever their budgets say: %s", s.Name, verb)
+	}
+}
+
+func (w *World) checkRemoval(a *agent, m *member) {
+	switch {
+	case !w.quorumWithout(m):
+		w.violate("quorum would be lost without %s", m.server.Name)
+	case m.server.node == a.node:
+		w.violate("the leader has its own member removed")
+	case w.wellAllAlong(m.server) && len(w.podsOn(m.server.node)) > 0 && !w.cluster.Spec.Rollout.ForceDrain:
+		w.violate("%s leaves etcd before it is drained", m.server.Name)
+	case w.wellAllAlong(m.server) && !w.forgetful && w.rival == nil:
+		w.checkOneAtATime(m.server)
+	}
+}
+
+func (w *World) checkRestart(s *server) {
+	if w.now.Sub(w.restarted) < time.Minute && !w.forgetful {
+		w.violate("k3s on %s is restarted right after another", s.Name)
+	}
+	w.restarted = w.now
+}
+
+func (w *World) checkNode(node *corev1.Node) {
+	tainted := func(key string) bool {
+		return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+	}
+	if s := w.serverOf(node.Name); tainted(label.OutOfServiceTaint) && s != nil && s.on() && node.Spec.ProviderID == "hcloud://"+s.ID {
+		w.violate("the volumes of %s are released while it runs", node.Name)
+	}
+}
+
+// checkDecisions judges what a save puts on record.
+func (w *World) checkDecisions(before, after *model.ClusterStatus) {
+	spec := w.cluster.Spec.DeepCopy()
+	spec.SetDefaults()
+	for _, set := range after.NodeSets {
+		for _, n := range set.Nodes {
+			old := nodeIn(before, n.Name)
+			switch s := w.serverByID(n.CloudID); {
+			case old == nil && n.Phase() == model.Create:
+				w.checkSurge(spec, set)
+			case old == nil || s == nil || !inService(old) || inService(n) || !w.wellAllAlong(s):
+			case n.Dead:
+				w.violate("%s is well, and is given up", n.Name)
+			default:
+				w.checkChoice(spec, after, set, n)
+			}
+		}
+	}
+}
+
+func inService(n *model.NodeStatus) bool {
+	return n.Phase() == model.Active || n.Phase() == model.Replace
+}
+
+func share(value *intstr.IntOrString, total int, roundUp bool) int {
+	n, _ := intstr.GetScaledValueFromIntOrPercent(value, total, roundUp) // Scripts give sound ones.
+	return n
+}
+
+func (w *World) checkSurge(spec *model.ClusterSpec, set *model.NodeSetStatus) {
+	most := set.Target + share(spec.Rollout.MaxSurge, set.Target, true)
+	if spec.NodeSet(set.Name).Roles().ControlPlane() {
+		most = set.Target + 1
+	}
+	var count int
+	for _, n := range set.Nodes {
+		s, node := w.serverByID(n.CloudID), w.nodes[n.Name]
+		retired := w.retired[n.Name] && s != nil && w.wellAllAlong(s) && node != nil && node.DeletionTimestamp == nil
+		if slices.Index(model.Phases(), n.Phase()) < slices.Index(model.Phases(), model.Delete) || retired {
+			count++
+		}
+	}
+	if count > most {
+		w.violate("set %s has %d servers, and its surge allows %d", set.Name, count, most)
+	}
+}
+
+// checkChoice judges the decision to remove a node that is well.
+func (w *World) checkChoice(spec *model.ClusterSpec, status *model.ClusterStatus, set *model.NodeSetStatus, n *model.NodeStatus) {
+	w.retired[n.Name] = nodeIn(&w.cluster.Status, n.Name).Phase() == model.Replace
+	node := w.nodes[n.Name]
+	if node == nil || node.DeletionTimestamp != nil || w.stale() {
+		return
+	}
+	fewest := set.Target
+	if !n.ControlPlane() {
+		fewest -= share(spec.Rollout.MaxUnavailable, set.Target, false)
+	}
+	left := len(slices.DeleteFunc(slices.Clone(set.Nodes), func(o *model.NodeStatus) bool { return !inService(o) }))
+	if left < fewest {
+		w.violate("%s goes while set %s has only %d other nodes in service, and needs %d", n.Name, set.Name, left, fewest)
+	}
+	for _, volume := range w.volumes {
+		if volume.LocalTo == n.Name && node.Annotations[label.AbandonVolumes] == "" {
+			w.violate("%s goes with the only copy of %s", n.Name, volume.Claim)
+		}
+	}
+	if n.APIServer && w.findServer(func(s *server) bool {
+		other := nodeIn(status, s.node)
+		return s.order.Roles.APIServer && other != nil && inService(other)
+	}) == nil {
+		w.violate("%s is the last API server, and goes", n.Name)
+	}
+}

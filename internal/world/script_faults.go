@@ -1,0 +1,187 @@
+package world
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+var faultCommands = map[string]command{
+	// What befalls one server. None of it happens if the cluster could not get over it.
+	"destroy":     strike((*World).dropServer),
+	"hang":        strike(func(_ *World, s *server) { s.hung = true }), // until it is reset
+	"kill":        strike(func(_ *World, s *server) { s.dead = true }), // for good
+	"poweroff":    strike(func(_ *World, s *server) { s.State, s.runsAt = model.ServerOff, time.Time{} }),
+	"delete-node": strike(func(w *World, s *server) { w.deleteNode(w.nodes[s.node]) }),
+	"unlist":      strike(func(w *World, s *server) { w.faults.unlisted = s }),
+	"disown":      strike(func(_ *World, s *server) { s.Labels = map[string]string{label.Node: s.node} }),
+	"cut":         (*World).cutOff, // cut fsn1
+
+	// Hetzner, k3s's sites and new servers.
+	"cloud":          (*World).failCloud, // cloud 429, 401 or 500
+	"spend-budget":   plain(func(w *World) { w.faults.budget = &budget{emptyAt: w.now} }),
+	"sold-out":       (*World).sellOut, // sold-out fsn1, cx23 or cx23/fsn1
+	"quota":          counted(func(w *World, n int) { w.faults.quota = n }),
+	"fail-orders":    counted(func(w *World, n int) { w.faults.failingOrders = n }),
+	"voters-die":     counted(func(w *World, n int) { w.faults.votersDie = n }), // each before it has a Node
+	"fail-boots":     worded(func(w *World, line string) { w.faults.bootFailure = line }),
+	"break-release":  worded(func(w *World, name string) { w.faults.brokenRelease = name }),
+	"channels-down":  plain(func(w *World) { w.faults.channelsDown = true }),
+	"fail-snapshots": plain(func(w *World) { w.faults.snapshotsFail = true }),
+	"channel":        worded((*World).moveChannel), // channel stable v1.36.6+k3s1
+	"retire":         (*World).retire,              // retire cx23 48h
+	"vandalize":      worded((*World).vandalize),   // vandalize firewall, targets or balancer
+	"foreign-server": worded(func(w *World, name string) {
+		w.addServer(model.Order{Name: name, ServerType: "cx23", Location: "fsn1", Version: "-"})
+	}),
+	"foreign-node": worded((*World).addForeignNode),
+
+	// The agent. A number counts the calls from now.
+	string(crashBefore): befall(crashBefore),
+	string(crashAfter):  befall(crashAfter),
+	string(lostReply):   befall(lostReply),
+	"panic":             worded(func(w *World, name string) { w.faults.panicsFor = name }), // in that node's order
+	"stale":             timed((*World).freeze),
+	"rival":             timed((*World).depose),
+	"lose-status":       plain(func(w *World) { w.damage(func(s *model.ClusterStatus) { *s = model.ClusterStatus{} }) }),
+	"damage-status":     counted((*World).garble),
+	"admit-all":         plain(func(w *World) { w.faults.admitsAll = true }), // the API server validates nothing
+
+	"mend": plain(func(w *World) { w.faults = faults{} }),
+}
+
+func worded(do func(*World, string)) command {
+	return func(w *World, args string) error {
+		do(w, args)
+		return nil
+	}
+}
+
+func strike(do func(*World, *server)) command {
+	return func(w *World, ref string) error {
+		ref, forced := strings.CutSuffix(ref, " regardless")
+		s := w.pick(ref)
+		if s == nil {
+			return missing(ref)
+		}
+		if s.State != model.ServerDeleting && (forced || w.spares(func(other *server) bool { return other == s })) {
+			s.troubled = w.now
+			do(w, s)
+		}
+		return nil
+	}
+}
+
+func befall(what mishap) command {
+	return counted(func(w *World, n int) { w.faults.mishap, w.faults.mishapCall = what, w.counts.Calls+n })
+}
+
+func (w *World) cutOff(location string) error {
+	if w.spares(func(s *server) bool { return s.Location == location }) && w.faults.cutOff == "" {
+		w.faults.cutOff = location
+	}
+	return nil
+}
+
+func (w *World) failCloud(code string) error {
+	w.faults.cloudError = map[string]error{"429": model.ErrRateLimited, "401": model.ErrUnauthorized, "500": model.ErrUnavailable}[code]
+	return nil
+}
+
+func (w *World) sellOut(what string) error {
+	if w.faults.soldOut == nil {
+		w.faults.soldOut = map[string]bool{}
+	}
+	w.faults.soldOut[what] = true
+	return nil
+}
+
+func (w *World) moveChannel(args string) {
+	name, release, _ := strings.Cut(args, " ")
+	w.channels[name] = release
+}
+
+func (w *World) retire(args string) error {
+	name, delay, _ := strings.Cut(args, " ")
+	d, err := time.ParseDuration(delay)
+	catalog, serverType := *w.catalog, w.catalog.ServerTypes[name]
+	catalog.ServerTypes, serverType.Offers = maps.Clone(catalog.ServerTypes), maps.Clone(serverType.Offers)
+	for location, offer := range serverType.Offers {
+		offer.Retires = w.now.Add(d)
+		serverType.Offers[location] = offer
+	}
+	catalog.ServerTypes[name], w.catalog = serverType, &catalog
+	return err
+}
+
+func (w *World) vandalize(what string) {
+	switch all := &w.resources; {
+	case what == "firewall" && len(all.Firewalls) > 0:
+		all.Firewalls = all.Firewalls[1:]
+	case what == "targets" && len(all.LoadBalancers) > 0:
+		all.LoadBalancers[0].Targets = nil
+	case what == "balancer":
+		all.LoadBalancers = nil
+	}
+}
+
+func (w *World) addForeignNode(name string) {
+	if w.nodes[name] == nil && w.serverOf(name) == nil && nodeIn(&w.cluster.Status, name) == nil && !w.stale() {
+		w.nodes[name], w.kube = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{ProviderID: foreignProvider}}, nil
+	}
+}
+
+func (w *World) freeze(d time.Duration) {
+	if !w.stale() {
+		w.faults.staleUntil, w.faults.staleKube, w.faults.staleList = w.now.Add(d), w.readKube(), w.list()
+	}
+}
+
+// depose elects a second leader. The first goes on for a while, with the Cluster as it last saw it.
+func (w *World) depose(d time.Duration) {
+	if w.leader != nil {
+		w.rival = w.leader
+		w.rival.own, w.rival.ownVersion, w.rival.until = w.cluster, w.version, w.now.Add(d)
+		w.lead("")
+	}
+}
+
+func (w *World) damage(change func(*model.ClusterStatus)) {
+	w.cluster, w.forgetful = w.cluster.DeepCopy(), true
+	change(&w.cluster.Status)
+	w.version++
+}
+
+// garble spoils one node's entry in one of several ways.
+func (w *World) garble(n int) {
+	w.damage(func(status *model.ClusterStatus) {
+		if len(status.NodeSets) == 0 {
+			return
+		}
+		set := status.NodeSets[n%len(status.NodeSets)]
+		if len(set.Nodes) == 0 {
+			return
+		}
+		node := set.Nodes[n%len(set.Nodes)]
+		spoil := []func(){
+			func() { node.Phases = nil },
+			func() { node.Phases = []model.PhaseChange{{Phase: "bogus"}} },
+			func() { node.CloudID = fmt.Sprint(n) },
+			func() { set.Generation, set.Target = -1, 99 },
+			func() { set.Nodes = append(set.Nodes, node.DeepCopy()) },
+			func() {
+				set.Nodes = slices.DeleteFunc(set.Nodes, func(other *model.NodeStatus) bool { return other == node })
+			},
+			func() { status.EtcdTurn = "nobody" },
+		}
+		spoil[n%len(spoil)]()
+	})
+}

@@ -1,0 +1,191 @@
+package world
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// brokenImage boots, and never starts k3s.
+const brokenImage = "broken"
+
+type server struct {
+	model.Server
+	order model.Order
+	// node is the name of its Node. Someone else's server has none.
+	node string
+
+	runsAt   time.Time // while it is starting
+	goneAt   time.Time // while it is being deleted
+	failure  string    // of a follow-up action
+	bootFail string    // what keeps k3s from starting
+
+	handOver *model.HandOver
+	// joinsAt is when k3s next moves on, until it has registered.
+	joinsAt    time.Time
+	joined     bool // it has been a member, or has been let in as a worker
+	registered bool
+	removed    bool // from etcd: the tombstone keeps it from starting
+	superseded bool // by a restore
+
+	hung bool // until a reset
+	dead bool // for good
+	// troubled is the last time that it was not serving.
+	troubled       time.Time
+	certifiedUntil time.Time
+	lastRestart    string
+}
+
+func (s *server) on() bool { return s.State == model.ServerRunning }
+
+// reachable reports whether the server answers on the network.
+func (w *World) reachable(s *server) bool {
+	return s != nil && s.on() && !s.hung && !s.dead && s.Location != w.faults.cutOff
+}
+
+// serving reports whether k3s runs on the server as part of the cluster.
+func (w *World) serving(s *server) bool { return w.reachable(s) && s.joined && !s.removed }
+
+func (w *World) serverByID(id string) *server {
+	return w.findServer(func(s *server) bool { return s.ID == id })
+}
+
+func (w *World) serverOf(node string) *server {
+	return w.findServer(func(s *server) bool { return s.node == node })
+}
+
+func (w *World) findServer(test func(*server) bool) *server {
+	if i := slices.IndexFunc(w.servers, test); i >= 0 {
+		return w.servers[i]
+	}
+	return nil
+}
+
+func (w *World) newID() string {
+	w.lastID++
+	return fmt.Sprint(w.lastID)
+}
+
+func (w *World) addServer(order model.Order) *server {
+	id := w.newID()
+	s := &server{
+		Server: model.Server{
+			ID: id, Name: order.Name, State: "initializing", Created: w.now, Labels: order.Labels,
+			ServerType: order.ServerType, Architecture: order.Architecture, Location: order.Location,
+			PublicIP: fmt.Sprintf("198.18.%d.%d", w.lastID/250, w.lastID%250+1), PlacementGroupID: order.PlacementGroupID,
+		},
+		order:    order,
+		node:     order.Labels[label.Node],
+		runsAt:   w.now.Add(startTime),
+		bootFail: w.faults.bootFailure,
+	}
+	if strings.HasPrefix(order.ImageID, brokenImage) || order.Version == w.faults.brokenRelease {
+		s.bootFail = "ERROR: k3s exited with status 1"
+	}
+	if w.faults.failingOrders > 0 {
+		w.faults.failingOrders--
+		s.failure = "attach_to_network: unknown_error"
+	}
+	w.servers = append(w.servers, s)
+	return s
+}
+
+// freePrivateIP reuses addresses, as Hetzner is assumed to.
+func (w *World) freePrivateIP() string {
+	for i := 2; ; i++ {
+		address := fmt.Sprintf("10.0.0.%d", i)
+		if w.findServer(func(s *server) bool { return s.PrivateIP == address }) == nil {
+			return address
+		}
+	}
+}
+
+func (w *World) dropServer(s *server) {
+	s.State = "gone"
+	w.servers = slices.DeleteFunc(w.servers, func(other *server) bool { return other == s })
+	for i := range w.resources.LoadBalancers {
+		balancer := &w.resources.LoadBalancers[i]
+		balancer.Targets = slices.DeleteFunc(balancer.Targets, func(id string) bool { return id == s.ID })
+	}
+}
+
+func (w *World) tickServer(s *server) {
+	switch {
+	case s.State == model.ServerDeleting:
+		if w.passed(s.goneAt) {
+			w.dropServer(s)
+		}
+	case !s.runsAt.IsZero() && w.passed(s.runsAt):
+		s.runsAt, s.State = time.Time{}, model.ServerRunning
+		if s.failure != "" {
+			s.State = model.ServerOff
+		} else if s.order.NetworkID != "" && s.PrivateIP == "" {
+			s.PrivateIP = w.freePrivateIP()
+		}
+		w.startK3s(s)
+	case s.handOver != nil && !s.registered && s.bootFail == "" && w.reachable(s) && !s.removed && w.passed(s.joinsAt):
+		w.join(s)
+	}
+	if !w.serving(s) {
+		s.troubled = w.now
+	} else if w.now.After(s.certifiedUntil) {
+		w.violate("the certificates of %s have expired", s.Name)
+	}
+}
+
+// startK3s renews the certificates only in their last 120 days, and registers a Node that is missing.
+func (w *World) startK3s(s *server) {
+	const day = 24 * time.Hour
+	if s.certifiedUntil.Sub(w.now) < 120*day {
+		s.certifiedUntil = w.now.Add(365 * day)
+	}
+	if w.nodes[s.node] == nil {
+		s.registered = false
+	}
+}
+
+// join takes a server that has had its hand-over one step closer to being a Node.
+func (w *World) join(s *server) {
+	switch {
+	case s.joined:
+		if m := w.memberOf(s); w.apiUp() && (m == nil || !m.Learner) {
+			w.register(s)
+		}
+		return
+	case s.handOver.Founder:
+		w.founded = true
+		w.addMember(s).Learner = false
+	case !w.apiUp() || !w.answersAt(s.handOver.JoinEndpoint):
+		return
+	case s.order.Roles.Etcd:
+		if !w.etcdAdmits(s) {
+			return
+		}
+		w.addMember(s)
+		s.joinsAt = w.now.Add(promoteTime)
+	}
+	w.checkSkew(s)
+	s.joined, s.joinsAt = true, later(s.joinsAt, w.now).Add(registerTime)
+	w.passed(s.joinsAt)
+}
+
+func (w *World) answersAt(endpoint string) bool {
+	address := strings.TrimSuffix(strings.TrimPrefix(endpoint, "https://"), ":6443")
+	return w.findServer(func(s *server) bool {
+		behind := slices.ContainsFunc(w.resources.LoadBalancers, func(b model.LoadBalancer) bool {
+			return b.PublicIP == address && slices.Contains(b.Targets, s.ID)
+		})
+		return s.order.Roles.APIServer && w.serving(s) && (behind || s.PrivateIP == address || s.PublicIP == address)
+	}) != nil
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,121 @@
+package world
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// Settle runs until the cluster is Ready and really matches its spec. Then a new
+// agent, which has to read everything afresh, must find nothing to do.
+func (w *World) Settle() {
+	const patience = 72 * time.Hour
+	start, quiet := w.now, time.Duration(0)
+	for problem := "nothing has run"; problem != ""; problem = w.mismatch() {
+		if w.now.Sub(start) > patience || len(w.violations) > 0 {
+			w.violate("the cluster does not settle: %s", problem)
+			return
+		}
+		saves := w.counts.Saves
+		w.Run(5 * time.Second)
+		// Long back-offs are skipped over.
+		if quiet += 5 * time.Second; w.counts.Saves != saves {
+			quiet = 0
+		} else if quiet > 12*time.Minute {
+			w.now = w.now.Add(time.Hour)
+		}
+	}
+	w.checkAtRest()
+}
+
+func (w *World) checkAtRest() {
+	muted, before := w.story.muted, w.counts
+	w.story.muted = true
+	w.newAgent(w.leader.node, 0).pass()
+	w.story.muted = muted
+	if w.counts.Changes != before.Changes || w.counts.Saves != before.Saves {
+		w.violate("a pass over the settled cluster still changes something")
+	}
+}
+
+// mismatch says how the world differs from the spec, or is empty.
+func (w *World) mismatch() string {
+	status := &w.cluster.Status
+	if ready := meta.FindStatusCondition(status.Conditions, model.ConditionReady); ready == nil || w.leader == nil || w.rival != nil || w.stale() {
+		return "no single agent reports on what is so"
+	} else if ready.Status != "True" || ready.ObservedGeneration != w.cluster.Generation {
+		return "it is not Ready: " + ready.Message
+	}
+	spec := w.cluster.Spec.DeepCopy()
+	spec.SetDefaults()
+	return cmp.Or(w.serverMismatch(spec), w.countMismatch(spec), w.leftovers(), w.resourceMismatch(spec))
+}
+
+func (w *World) serverMismatch(spec *model.ClusterSpec) string {
+	for _, s := range w.servers {
+		set, node := spec.NodeSet(s.Labels[label.NodeSet]), w.nodes[s.node]
+		switch {
+		case !ours(s.Labels):
+		case set == nil || !w.recorded(s.node, model.Active, model.Replace):
+			return s.Name + " is leaked"
+		case !w.serving(s) || !holds(node, readyCondition) || node.Spec.Unschedulable || len(node.Finalizers) == 0 || node.DeletionTimestamp != nil:
+			return s.Name + " is not in service"
+		case s.order.Roles.Etcd != (w.memberOf(s) != nil):
+			return s.Name + " is no etcd member"
+		case spec.Rollout.Window != nil:
+		case s.order.Roles != set.Roles() || !slices.Contains(set.Locations, s.Location) || s.ServerType != set.ServerType && !slices.Contains(set.FallbackServerTypes, s.ServerType),
+			!strings.HasPrefix(s.order.ImageID, cmp.Or(set.BaseImage, spec.Versions.BaseImage)), !slices.Equal(s.order.Boot.Packages, set.Boot.Packages),
+			s.order.Version != w.cluster.Status.Versions.Target, node.Annotations[label.Replace] != "":
+			return s.Name + " does not fit its set"
+		}
+	}
+	return ""
+}
+
+func (w *World) countMismatch(spec *model.ClusterSpec) string {
+	for _, set := range spec.NodeSets {
+		count := int32(len(slices.DeleteFunc(slices.Clone(w.servers), func(s *server) bool { return !ours(s.Labels) || s.Labels[label.NodeSet] != set.Name })))
+		if set.Replicas != nil && count != *set.Replicas || set.Autoscaling != nil && (count < set.Autoscaling.Min || count > set.Autoscaling.Max) {
+			return fmt.Sprintf("set %s has %d servers", set.Name, count)
+		}
+	}
+	return ""
+}
+
+func (w *World) leftovers() string {
+	for name, node := range w.nodes {
+		if node.Spec.ProviderID != foreignProvider && w.serverOf(name) == nil {
+			return "Node " + name + " is left over"
+		}
+	}
+	for _, m := range w.members {
+		if !w.serving(m.server) {
+			return "member " + m.Name + " is left over"
+		}
+	}
+	for _, group := range w.resources.PlacementGroups {
+		if w.findServer(func(s *server) bool { return s.PlacementGroupID == group.ID }) == nil {
+			return "placement group " + group.Name + " is left over"
+		}
+	}
+	return ""
+}
+
+func (w *World) resourceMismatch(spec *model.ClusterSpec) string {
+	if len(w.resources.Networks) != 1 || len(w.resources.Firewalls) < 2 || (len(w.resources.LoadBalancers) == 1) != *spec.Access.LoadBalancer {
+		return "the network, a firewall or the load balancer is missing or left over"
+	}
+	for _, balancer := range w.resources.LoadBalancers {
+		if s := w.findServer(func(s *server) bool { return s.order.Roles.APIServer != slices.Contains(balancer.Targets, s.ID) }); s != nil {
+			return "the load balancer is wrong about " + s.Name
+		}
+	}
+	return ""
+}
