@@ -27,6 +27,8 @@ func (p *Pass) Conclude() {
 	p.reportCloud()
 	p.summarize()
 	p.deriveConditions()
+	// Not before: the save after Plan would pair the new generation with the old Ready.
+	p.status.ObservedGeneration = p.cluster.Generation
 	p.status.trim()
 	p.scheduleNext()
 	maps.DeleteFunc(p.memory.notes, func(name string, _ *notes) bool { return p.byName[name] == nil || !p.byName[name].exists() })

@@ -9,7 +9,6 @@ import (
 // Plan decides which nodes to add, replace and remove, and writes that into the
 // status. The status must be saved before any of it is acted on.
 func (p *Pass) Plan() {
-	p.status.ObservedGeneration = p.cluster.Generation
 	p.frozen = !p.mayChange()
 	for _, decide := range []func(){p.setTargets, p.planVersions, p.findOffers} {
 		decide()
