@@ -112,8 +112,7 @@ func (t *tour) awaitHealed(ctx context.Context, c *connection, before *model.Clu
 			return
 		}
 		story.tell(cluster)
-		node, _ := cluster.Status.Node(lost)
-		if (node == nil || node.Phase() == model.Deleted) && meta.IsStatusConditionTrue(cluster.Status.Conditions, model.ConditionReady) {
+		if hasHealed(cluster, lost) {
 			fmt.Fprintf(t.Stdout, "%s has healed: %s nodes\n", cluster.Name, cluster.Status.Nodes)
 			stop()
 		}
@@ -122,6 +121,17 @@ func (t *tour) awaitHealed(ctx context.Context, c *connection, before *model.Clu
 		return fmt.Errorf("wait for the replacement of %s: %w", lost, ctx.Err())
 	}
 	return nil
+}
+
+func hasHealed(cluster *model.Cluster, lost string) bool {
+	for _, set := range cluster.Status.NodeSets {
+		for _, node := range set.Nodes {
+			if node.Phase() != model.Deleted && (node.Name == lost || node.Phase() != model.Active) {
+				return false
+			}
+		}
+	}
+	return meta.IsStatusConditionTrue(cluster.Status.Conditions, model.ConditionReady)
 }
 
 // evidence is the end of the sandbox's log.

@@ -88,8 +88,6 @@ func (a *app) injectCommand(guide cloud.FaultGuide) *cobra.Command {
 		}
 		if err = s.Inject(command.Context(), fault); errors.Is(err, sandbox.ErrBadFault) {
 			return badUsage(err)
-		} else if err == nil {
-			a.progress("%s.", guide.Summary)
 		}
 		return err
 	}

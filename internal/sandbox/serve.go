@@ -93,6 +93,7 @@ func (s *daemon) furnish() error {
 	program, err := os.Executable()
 	path := s.Dir.path(pathFolder)
 	return errors.Join(err,
+		os.RemoveAll(path),
 		os.Mkdir(s.Dir.Machines(), 0o700),
 		os.Mkdir(s.Dir.path(homeFolder), 0o700),
 		os.Mkdir(path, 0o700),

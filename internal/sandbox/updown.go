@@ -20,9 +20,10 @@ const (
 )
 
 var (
-	// transient is what goes with a sandbox. The logs stay until the next one starts.
-	transient = []string{stateFile, caFile, kubeconfigFile, homeFolder, pathFolder, machinesFolder}
-	logs      = []string{logFile, requestsFile}
+	// transient is what goes with a sandbox.
+	transient = []string{stateFile, caFile, kubeconfigFile, homeFolder, machinesFolder}
+	// lasting stays until the next one starts: the logs, and the programs whose paths a shell remembers.
+	lasting = []string{logFile, requestsFile, pathFolder}
 )
 
 // Up starts a sandbox in the background, by running this program as `sandbox serve`, and waits until it is ready.
@@ -62,7 +63,7 @@ func (d Dir) checkFree() error {
 	if d.running() {
 		return fmt.Errorf("a sandbox is already running in %s: stop it with `lotse sandbox down`, or set %s to another folder", d, DirVariable)
 	}
-	names := slices.Concat(transient, logs)
+	names := slices.Concat(transient, lasting)
 	if i := slices.IndexFunc(names, d.has); i >= 0 && !d.has(lockFile) {
 		return fmt.Errorf("%s is not a sandbox's: set %s to a new folder", d.path(names[i]), DirVariable)
 	}
@@ -93,7 +94,7 @@ func (d Dir) spawn(options Options) (*exec.Cmd, error) {
 	return daemon, daemon.Start()
 }
 
-// Down stops the sandbox and removes all but its logs. It reports whether one was running.
+// Down stops the sandbox and removes its servers. It reports whether one was running.
 func (d Dir) Down() (bool, error) {
 	s, err := d.Find()
 	switch {
