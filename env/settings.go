@@ -42,6 +42,8 @@ type Settings struct {
 	NodeName string
 	// Listen is the address of the agent's health and metrics endpoints (LOTSE_LISTEN).
 	Listen string
+	// ProviderListen is where the agent serves cluster-autoscaler, once that is turned on (LOTSE_EXTERNALGRPC_LISTEN).
+	ProviderListen string
 
 	token    Secret
 	tokenErr error
@@ -55,6 +57,8 @@ func Read(getenv func(string) string) (Settings, error) {
 		Kubeconfig: pathList(cmp.Or(getenv("KUBECONFIG"), inHome(getenv, ".kube", "config"))),
 		NodeName:   getenv("NODE_NAME"),
 		Listen:     getenv("LOTSE_LISTEN"),
+
+		ProviderListen: getenv("LOTSE_EXTERNALGRPC_LISTEN"),
 	}
 	s.token, s.tokenErr = readToken(getenv)
 

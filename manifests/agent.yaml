@@ -53,6 +53,9 @@ spec:
                   fieldPath: status.hostIP
             - name: LOTSE_LISTEN
               value: $(HOST_IP):9790
+            # Nothing listens here unless the Secret lotse-externalgrpc exists.
+            - name: LOTSE_EXTERNALGRPC_LISTEN
+              value: $(HOST_IP):9791
             # Its own server's API.
             - name: KUBERNETES_SERVICE_HOST
               value: 127.0.0.1
@@ -61,6 +64,8 @@ spec:
           ports:
             - name: metrics
               containerPort: 9790
+            - name: externalgrpc
+              containerPort: 9791
           readinessProbe:
             httpGet:
               path: /readyz

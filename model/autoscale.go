@@ -93,10 +93,17 @@ func (p *Pass) autoscale() {
 	s.scaleDown()
 }
 
+// notePending takes the pods that the scheduler has refused, and their likes that it has
+// yet to look at: it judges some fifty a second, which would split a large wave.
 func (s *scaler) notePending() {
-	waiters := map[podID]*waiter{}
+	refused, waiters := map[workloadID]bool{}, map[podID]*waiter{}
 	for _, pod := range s.kube.Pods[""] {
-		if !pod.Unschedulable || !pod.workload() {
+		if pod.Unschedulable && !pod.lacksClaim {
+			refused[pod.workloadID()] = true
+		}
+	}
+	for _, pod := range s.kube.Pods[""] {
+		if wanting := pod.Unschedulable || pod.queued && refused[pod.workloadID()]; !wanting || !pod.workload() {
 			continue
 		}
 		w := s.waiters[pod.id()]

@@ -105,8 +105,9 @@ func (s *scaler) seatOnBerths(pods []*Pod) []*demand {
 	demands := s.layout.demands(pods)
 	for _, d := range demands {
 		for _, b := range s.layout.seatAll(d, s.layout.berths) {
-			w := s.waiters[d.handOut().id()]
-			if b.shape != nil {
+			pod := d.handOut()
+			w := s.waiters[pod.id()]
+			if b.shape != nil || !pod.Unschedulable {
 				w.fitsSince = time.Time{}
 				continue
 			}

@@ -35,6 +35,8 @@ type Pod struct {
 	// Unschedulable is true for a pod that the scheduler found no node for, and that is worth a new one.
 	Unschedulable bool
 
+	// queued is true if the scheduler has yet to look at it.
+	queued bool
 	// lacksClaim is true if the scheduler waits for a PersistentVolumeClaim, which no new node can supply.
 	lacksClaim  bool
 	anchor      anchor
@@ -58,10 +60,7 @@ func PodFrom(pod *corev1.Pod) *Pod {
 		HoldsNode: pod.Annotations[label.DoNotDisrupt] == "true",
 	}
 	kept.anchor, kept.constraints = anchorOf(pod), constraintsOf(pod, kept.Resident)
-	if verdict, refused := schedulerVerdict(pod); refused {
-		kept.Unschedulable = true
-		kept.lacksClaim = missingClaim.MatchString(verdict)
-	}
+	kept.readVerdict(pod)
 	if pod.DeletionTimestamp != nil {
 		kept.Deadline = pod.DeletionTimestamp.Time
 	}
@@ -73,17 +72,18 @@ const expendable = -10
 
 var missingClaim = regexp.MustCompile(`unbound immediate PersistentVolumeClaims|persistentvolumeclaim "[^"]*" (not found|is being deleted)`)
 
-// schedulerVerdict returns why the scheduler found no node. A pod that is preempting others has one in view.
-func schedulerVerdict(pod *corev1.Pod) (message string, refused bool) {
-	if pod.Spec.NodeName != "" || pod.Status.NominatedNodeName != "" || scheduling.PodPriority(pod) < expendable {
-		return "", false
+// readVerdict notes what the scheduler has said of a pod without a node. One that is preempting others has a node in view.
+func (p *Pod) readVerdict(pod *corev1.Pod) {
+	if p.Node != "" || pod.Status.NominatedNodeName != "" || scheduling.PodPriority(pod) < expendable {
+		return
 	}
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
-			return c.Message, true
-		}
+	i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
+	if p.queued = i < 0; p.queued {
+		return
 	}
-	return "", false
+	verdict := pod.Status.Conditions[i]
+	p.Unschedulable = verdict.Status == corev1.ConditionFalse && verdict.Reason == corev1.PodReasonUnschedulable
+	p.lacksClaim = missingClaim.MatchString(verdict.Message)
 }
 
 // anchor is what keeps the autoscaler from evicting a pod.

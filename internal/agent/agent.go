@@ -71,6 +71,7 @@ func (a *agent) run(ctx context.Context) error {
 	group.Go(func() error { return a.serve(ctx) })
 	group.Go(func() error {
 		if a.setUp(ctx) {
+			group.Go(func() error { a.provide(ctx); return nil })
 			a.election().run(ctx, a.lead)
 		}
 		return nil

@@ -105,7 +105,7 @@ func start(t *testing.T) (*fixture, *scalertest.Client) {
 		return listener, err
 	}
 	require.NoError(t, f.server.Use(f.authority.Secret))
-	t.Cleanup(func() { assert.NoError(t, f.server.Use(nil)) })
+	t.Cleanup(f.server.Stop)
 	client := scalertest.Dial(t, f.address, f.authority.Credentials())
 	require.NoError(t, client.Call("Refresh"))
 	return f, client
@@ -245,7 +245,7 @@ func TestOnlyClientsOfTheAuthorityGetIn(t *testing.T) {
 
 func TestNothingListensWithoutWholeCredentials(t *testing.T) {
 	server := &Server{Listen: func() (net.Listener, error) { return nil, errors.New("it listened") }}
-	assert.NoError(t, server.Use(nil))
+	assert.ErrorContains(t, server.Use(nil), SecretName)
 	for _, key := range []string{"tls.crt", "tls.key", "ca.crt"} {
 		secret := scalertest.NewAuthority(t).Secret
 		delete(secret, key)

@@ -48,19 +48,13 @@ type Server struct {
 	stop  func()
 }
 
-// Use starts serving with the credentials, or stops if they are nil. A change closes every
-// connection, so that a client which the new authority does not know is out at once.
+// Use starts serving with the credentials. A change closes every connection,
+// so that a client which the new authority does not know is out at once.
 func (s *Server) Use(credentials Credentials) error {
-	if s.stop != nil {
-		if maps.EqualFunc(credentials, s.inUse, bytes.Equal) {
-			return nil
-		}
-		s.stop()
-		s.stop = nil
-	}
-	if credentials == nil {
+	if s.stop != nil && maps.EqualFunc(credentials, s.inUse, bytes.Equal) {
 		return nil
 	}
+	s.Stop()
 	config, err := credentials.tlsConfig()
 	if err != nil {
 		return err
@@ -72,6 +66,14 @@ func (s *Server) Use(credentials Credentials) error {
 	s.Log.Info("serving cluster-autoscaler's externalgrpc provider", "listen", listener.Addr().String())
 	s.inUse, s.stop = credentials, s.serve(listener, config)
 	return nil
+}
+
+// Stop closes the listener and every connection, if there are any.
+func (s *Server) Stop() {
+	if s.stop != nil {
+		s.stop()
+		s.stop = nil
+	}
 }
 
 func (s *Server) serve(listener net.Listener, config *tls.Config) (stop func()) {
