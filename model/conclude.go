@@ -38,7 +38,7 @@ func (p *Pass) reportStuck(n *node) {
 	switch err := n.notes.retry.err; {
 	case p.drainOverdue(n):
 		p.report(reasonDrainBlocked, "%s has been draining for over %s and waits for %s; nothing is forced unless rollout.forceDrain is true",
-			n.Name, p.spec.Rollout.DrainTimeout.Duration, n.WaitingFor)
+			n.Name, brief(p.spec.Rollout.DrainTimeout.Duration), n.WaitingFor)
 	case n.in(Joining) && n.healthy() && n.kube.hasTaint(label.UninitializedTaint) && p.now.Sub(n.kube.Created) > p.spec.Repair.JoinTimeout.Duration:
 		p.report(reasonStepFailing, "Hetzner's cloud controller manager does not initialize new Nodes; see its log in kube-system")
 	case err == nil || isCloudTrouble(err):
@@ -75,10 +75,14 @@ func (p *Pass) summarize() {
 		ready += set.nodes.count((*node).inService, (*node).ready)
 		wanted += set.Target
 		for _, n := range set.nodes {
+			if n.inService() && !n.off() && n.notes.retry.err == nil {
+				n.WaitingFor = n.held
+			}
 			if n.WaitingFor != "" && n.exists() {
 				set.waitFor("%s, which waits for %s", n.Name, n.WaitingFor)
 			}
 		}
+		set.WaitingFor = set.waiting
 	}
 	p.status.Nodes = fmt.Sprintf("%d/%d", ready, wanted)
 	if network := p.network(); network != nil {

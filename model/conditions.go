@@ -178,7 +178,7 @@ func (p *Pass) knownUnwell(n *node) bool { return !n.ready() || !p.blind && n.un
 func (p *Pass) allIsWell() string {
 	for _, set := range p.sets {
 		if set.postponed {
-			return fmt.Sprintf("all nodes are Ready; set %s waits for %s", set.Name, set.WaitingFor)
+			return fmt.Sprintf("all nodes are Ready; set %s waits for %s", set.Name, set.waiting)
 		}
 	}
 	return "all nodes are Ready"

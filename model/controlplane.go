@@ -23,7 +23,9 @@ func (p *Pass) controlPlaneAtRest() bool {
 
 // controlPlaneMayRoll reports whether the next control-plane node's successor may be ordered.
 func (p *Pass) controlPlaneMayRoll() bool {
-	return !p.nodes.has((*node).isControlPlane, func(n *node) bool { return n.booting() || n.going() && !n.Released })
+	return !p.nodes.has((*node).isControlPlane, func(n *node) bool {
+		return n.booting() || n.going() && !n.Released && n.passedThrough(Active)
+	})
 }
 
 // controlPlaneObstacle lets control-plane nodes go one at a time, and new before old in each role across all sets.

@@ -29,9 +29,15 @@ func (s *ClusterStatus) dropDamaged() {
 
 // discover makes the status account for every server that carries our label and every Node that carries our finalizer.
 func (p *Pass) discover() {
-	if p.memory.listed.IsZero() || p.memory.runner.Founding == FoundAgain {
-		return
+	if !p.memory.listed.IsZero() && p.memory.runner.Founding != FoundAgain {
+		p.adoptUnknown()
 	}
+	for _, n := range p.nodes.where((*node).exists) {
+		n.takeDetails()
+	}
+}
+
+func (p *Pass) adoptUnknown() {
 	for _, server := range p.unknownServers() {
 		p.adoptServer(server)
 	}
@@ -42,9 +48,6 @@ func (p *Pass) discover() {
 		} else if len(p.status.ForeignNodes) < mostForeignNodes {
 			p.status.ForeignNodes = append(p.status.ForeignNodes, kube.Name)
 		}
-	}
-	for _, n := range p.nodes.where((*node).exists) {
-		n.takeDetails()
 	}
 }
 

@@ -55,7 +55,7 @@ func (p *Pass) drift(n *node) string {
 		return reason
 	}
 	if oldest := p.spec.Rollout.MaxNodeAge.Duration; oldest > 0 && !n.Created.IsZero() && p.now.Sub(n.Created.Time) >= oldest {
-		return fmt.Sprintf("it is older than the %s of rollout.maxNodeAge", oldest)
+		return fmt.Sprintf("it is older than the %s of rollout.maxNodeAge", brief(oldest))
 	}
 	return ""
 }

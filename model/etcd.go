@@ -107,7 +107,10 @@ func (p *Pass) adoptMembers() {
 // giveEtcdTurn names the one node that may change etcd's membership now.
 func (p *Pass) giveEtcdTurn() {
 	etcd := p.nodes.where((*node).isEtcd, (*node).exists)
-	for _, n := range etcd.where(p.votes) {
+	voters := etcd.where(p.votes)
+	lasts := func(n *node) bool { return n.in(Active) && n.set.spec != nil }
+	slices.SortStableFunc(voters, func(a, b *node) int { return trueFirst(lasts(a), lasts(b)) })
+	for _, n := range voters {
 		p.peers = append(p.peers, n.host())
 	}
 	if etcd.count((*node).inService) == len(etcd) {

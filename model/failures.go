@@ -25,7 +25,7 @@ func (p *Pass) failJoin(n *node, reason string) {
 func (p *Pass) countFailures() {
 	for _, set := range p.sets {
 		for _, n := range set.nodes {
-			if n.justJoined() {
+			if n.justJoined() && n.Version == p.versionFor(n.Roles, true).name {
 				set.Failures = nil
 			}
 		}

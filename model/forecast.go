@@ -167,8 +167,8 @@ func (o *Outlook) conclude(p *Pass) {
 		}
 	}
 	for _, set := range p.sets {
-		if set.WaitingFor != "" && len(set.offers) > 0 && !slices.ContainsFunc(p.findings, func(f finding) bool { return f.reason == reasonVolumeHeld }) {
-			o.Notes = append(o.Notes, "set "+set.Name+" would wait for "+set.WaitingFor)
+		if set.waiting != "" && len(set.offers) > 0 && !slices.ContainsFunc(p.findings, func(f finding) bool { return f.reason == reasonVolumeHeld }) {
+			o.Notes = append(o.Notes, "set "+set.Name+" would wait for "+set.waiting)
 		}
 	}
 }

@@ -174,6 +174,7 @@ func (p *Pass) freshNetwork(ctx context.Context, act Actions) (*Network, error) 
 // Abandon deletes the servers of a founding that has failed, so that none stays on
 // the bill. It leaves a first server that has had its hand-over, which may yet come
 // up, and it leaves everything once an agent has taken charge.
+// A new server is locked for a while: call again after [ErrBusy].
 func (p *Pass) Abandon(ctx context.Context, act Actions) error {
 	resources, err := act.ReadResources(ctx)
 	if err != nil {

@@ -118,7 +118,7 @@ func (v *Volume) location() string {
 
 // stays records that a node cannot go yet. Data and volumes need a person, so they stall the cluster.
 func (p *Pass) stays(n *node, obstacle string) {
-	n.WaitingFor = obstacle
+	n.held = obstacle
 	n.set.waitFor("%s", obstacle)
 	if obstacle == p.localData(n) || obstacle == p.strandedVolume(n) && !n.set.nodes.has((*node).booting, locatedIn(n.Location)) {
 		p.report(reasonVolumeHeld, "%s waits for %s", n.Name, obstacle)

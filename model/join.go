@@ -21,7 +21,7 @@ func (p *Pass) awaitServer(ctx context.Context, act Actions, n *node) error {
 		return p.advance(n, Installing, "its server runs at %s", n.PublicIP)
 	}
 	if p.overdue(n, false) {
-		p.failJoin(n, fmt.Sprintf("after %s it still waited for %s", p.spec.Repair.JoinTimeout.Duration, lacking))
+		p.failJoin(n, fmt.Sprintf("after %s it still waited for %s", brief(p.spec.Repair.JoinTimeout.Duration), lacking))
 		return nil
 	}
 	// An accepted order can still fail, and leave a server that is off and billed.
@@ -175,12 +175,12 @@ func (p *Pass) timeOut(ctx context.Context, act Actions, n *node) error {
 	cause, err := act.BootError(ctx, n.host())
 	switch {
 	case errors.Is(err, ErrPending) && !p.reached(n.notes.joining.Add(limit+bootLogLimit)):
-		return n.waitFor("its boot log: it has not joined in %s", limit)
+		return n.waitFor("its boot log: it has not joined in %s", brief(limit))
 	case errors.Is(err, ErrPending):
 		cause = "it does not answer over SSH"
 	case err != nil:
 		cause = "its boot log cannot be read: " + err.Error()
 	}
-	p.failJoin(n, fmt.Sprintf("it did not join in %s: %s", limit, cmp.Or(cause, "its boot log is empty")))
+	p.failJoin(n, fmt.Sprintf("it did not join in %s: %s", brief(limit), cmp.Or(cause, "its boot log is empty")))
 	return nil
 }

@@ -22,8 +22,9 @@ type Memory struct {
 	identity Identity
 	runner   Runner
 
-	generation int64  // of the spec last seen
-	refresh    string // the value of the Refresh annotation last seen
+	generation int64     // of the spec last seen
+	refresh    string    // the value of the Refresh annotation last seen
+	edited     time.Time // when either changed
 
 	catalog   reading[*Catalog]
 	images    string // those that the catalog was asked for

@@ -27,6 +27,8 @@ type node struct {
 	urgent string
 	// blocked says what keeps it from the next step. Only the planner can tell, because it depends on other nodes.
 	blocked string
+	// held says what keeps it in service although it is to go.
+	held string
 	// planned is true if its joining or leaving etcd is no repair, and calls for a snapshot.
 	planned bool
 	// failure is why it has just failed to join.
@@ -177,13 +179,4 @@ func trueFirst(a, b bool) int {
 		return -1
 	}
 	return 1
-}
-
-// someOf names the first few of a list.
-func someOf(names []string) string {
-	const most = 3
-	if len(names) <= most {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }

@@ -27,12 +27,14 @@ type nodeSet struct {
 	braked bool
 	// postponed means that all that is left to do waits for the rollout window.
 	postponed bool
+	// waiting goes into the status only at the end of the pass, so that the save after planning has no reason to write.
+	waiting string
 }
 
 // waitFor keeps the first thing that the set is found to wait for.
 func (s *nodeSet) waitFor(format string, args ...any) {
-	if s.WaitingFor == "" {
-		s.WaitingFor = fmt.Sprintf(format, args...)
+	if s.waiting == "" {
+		s.waiting = fmt.Sprintf(format, args...)
 	}
 }
 

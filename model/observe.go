@@ -45,6 +45,7 @@ func (p *Pass) noticeEdits() {
 	}
 	if refresh != m.refresh || p.cluster.Generation != m.generation {
 		clear(m.gates)
+		m.edited = p.now
 	}
 	m.refresh, m.generation = refresh, p.cluster.Generation
 }

@@ -104,7 +104,7 @@ func (p *Pass) lose(n *node, disowned bool) {
 
 // sure reports whether the list is recent enough to remove a server by. If not, it calls for a new one.
 func (p *Pass) sure() bool {
-	if p.now.Sub(p.memory.listed) <= freshFor {
+	if p.now.Sub(p.memory.listed) <= freshFor && !p.memory.listed.Before(p.memory.edited) {
 		return true
 	}
 	p.memory.listAgain = true

@@ -38,6 +38,7 @@ func (p *Pass) order(ctx context.Context, act Actions, n *node) error {
 			return err
 		}
 	}
+	slices.Sort(soldOut) // so that all nodes of the set say the same
 	return fmt.Errorf("%w: %s", ErrSoldOut, strings.Join(soldOut, ", "))
 }
 

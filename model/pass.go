@@ -31,7 +31,7 @@ type Pass struct {
 
 	versions  versions
 	founder   *node
-	peers     []Host // the etcd servers that are thought to be well
+	peers     []Host // the etcd servers that are thought to be well, those that will stay first
 	site      site
 	volumeUse map[string]string
 	stepDown  bool

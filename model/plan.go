@@ -70,7 +70,6 @@ func (p *Pass) checkSpec() error { return p.memory.identity.Admits(p.cluster) }
 // setTargets keeps each set's target within its bounds. Between them, the autoscaler moves it.
 func (p *Pass) setTargets() {
 	for _, set := range p.sets {
-		set.WaitingFor = ""
 		if set.spec == nil {
 			set.Target = 0
 			continue

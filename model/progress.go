@@ -10,7 +10,11 @@ import (
 // Due returns the nodes that have a step to take in this pass.
 func (p *Pass) Due() (due []*NodeStatus) {
 	for _, n := range p.nodes {
-		if p.hasWork(n) && !n.notes.retry.holds(p.now) && !p.now.Before(n.notes.rest) {
+		if !p.hasWork(n) {
+			if n.inService() {
+				n.notes.retry, n.notes.failing = backoff{}, time.Time{}
+			}
+		} else if !n.notes.retry.holds(p.now) && !p.now.Before(n.notes.rest) {
 			due = append(due, n.NodeStatus)
 		}
 	}
@@ -113,6 +117,6 @@ func (p *Pass) askAgain(n *node, after time.Duration) bool {
 // advance moves a node on from within its step.
 func (p *Pass) advance(n *node, phase Phase, format string, args ...any) error {
 	n.become(phase, fmt.Sprintf(format, args...), p.now)
-	n.notes.asked = time.Time{}
+	n.notes.asked, n.notes.snapshotOK = time.Time{}, false
 	return nil
 }

@@ -83,7 +83,7 @@ func (p *Pass) nurse(n *node) {
 	if !p.reached(n.notes.unwell.Add(patience)) || n.Dead || !p.sure() {
 		return
 	}
-	reason := fmt.Sprintf("it stayed NotReady for %s", patience)
+	reason := fmt.Sprintf("it stayed NotReady for %s", brief(patience))
 	switch {
 	case n.going():
 		n.Dead = true

@@ -69,7 +69,7 @@ func (p *Pass) replaceable(set *nodeSet) nodes {
 		}
 		return open || n.urgent != ""
 	})
-	if len(due) == 0 && set.WaitingFor == "" {
+	if len(due) == 0 && set.waiting == "" {
 		set.postponed = true
 		set.waitFor("the rollout window (%s) to replace %s", p.spec.Rollout.Window, outdated)
 	}

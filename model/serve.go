@@ -47,7 +47,7 @@ func (p *Pass) reset(ctx context.Context, act Actions, n *node) error {
 		return fmt.Errorf("reset its server: %w", err)
 	}
 	n.Intervention.Done = true
-	p.event(eventReset, "%s stayed NotReady for %s, and is reset", n.Name, p.spec.Repair.UnhealthyAfter.Duration)
+	p.event(eventReset, "%s stayed NotReady for %s, and is reset", n.Name, brief(p.spec.Repair.UnhealthyAfter.Duration))
 	return nil
 }
 

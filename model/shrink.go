@@ -11,9 +11,6 @@ import (
 
 // shrink removes the nodes that each set has beyond its target.
 func (p *Pass) shrink() {
-	for _, n := range p.nodes.where((*node).inService) {
-		n.WaitingFor = ""
-	}
 	for _, set := range p.sets {
 		p.removeNamed(set)
 		p.removeSurplus(set)

@@ -1,9 +1,6 @@
 package model
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // historyLimit is how much history the status keeps.
 type historyLimit struct {
@@ -85,11 +82,4 @@ func (n *NodeStatus) trim(allowed historyLimit) {
 		n.Phases[i].Reason = shorten(n.Phases[i].Reason, allowed.text)
 	}
 	n.WaitingFor = shorten(n.WaitingFor, allowed.text)
-}
-
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len("…")], "") + "…"
 }

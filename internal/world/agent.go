@@ -2,6 +2,7 @@ package world
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"time"
 
@@ -82,7 +83,7 @@ func (a *agent) latest() (cluster *model.Cluster, version, seen int) {
 
 func (a *agent) save(cluster *model.Cluster, version int) error {
 	w := a.world
-	if a.founding != 0 {
+	if a.founding != 0 && !a.crashed {
 		w.tellChanges(&a.own.Status, &cluster.Status)
 		a.own = cluster.DeepCopy()
 		return nil
@@ -190,7 +191,9 @@ func (w *World) found(founding model.Founding, limit time.Duration) (done bool) 
 			return true
 		}
 		if done = joining; pass != nil && stalled(cli.own) {
-			_ = pass.Abandon(context.Background(), cli) // What it leaves shows in the story.
+			for errors.Is(pass.Abandon(context.Background(), cli), model.ErrBusy) {
+				w.Run(time.Second)
+			}
 			return false
 		}
 	}

@@ -143,6 +143,8 @@ func (w *World) fits(a *app, node *corev1.Node) bool {
 	switch {
 	case !holds(node, readyCondition) || node.Spec.Unschedulable || len(node.Spec.Taints) > 0:
 		return false
+	case len(node.Finalizers) == 0 && node.Labels[label.ControlPlane] != "":
+		return false // The first server is untainted for a moment, before anyone deploys anything.
 	case a.Set != "" && node.Labels[label.NodeSet] != a.Set:
 		return false
 	case volume == nil:

@@ -37,6 +37,7 @@ var operatorCommands = map[string]command{
 	"backup":  plain((*World).takeBackup),
 	"restore": plain((*World).restore),
 	"resume":  plain((*World).resume),
+	"let-go":  plain((*World).letGo),
 	"allow":   (*World).allow,
 	"run":     timed((*World).Run),
 	"age":     timed((*World).age),  // run, with few passes while nothing happens
@@ -217,11 +218,17 @@ func (w *World) allow(address string) error {
 	return nil
 }
 
+// letGo deletes the apps that have volumes, with their data.
+func (w *World) letGo() {
+	w.apps, w.kube = slices.DeleteFunc(w.apps, func(a *app) bool { return a.Volume != "" }), nil
+	clear(w.volumes)
+}
+
 func (w *World) age(d time.Duration) {
 	for end := w.now.Add(d); w.now.Before(end); {
 		saves := w.counts.Saves
 		if w.Run(20 * time.Second); w.counts.Saves == saves {
-			w.now = w.now.Add(min(6*time.Hour, max(0, end.Sub(w.now))))
+			w.now = w.now.Add(min(6*time.Hour, max(0, end.Sub(w.now)-time.Minute)))
 		}
 	}
 }

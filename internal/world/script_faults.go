@@ -39,10 +39,8 @@ var faultCommands = map[string]command{
 	"channel":        worded((*World).moveChannel), // channel stable v1.36.6+k3s1
 	"retire":         (*World).retire,              // retire cx23 48h
 	"vandalize":      worded((*World).vandalize),   // vandalize firewall, targets or balancer
-	"foreign-server": worded(func(w *World, name string) {
-		w.addServer(model.Order{Name: name, ServerType: "cx23", Location: "fsn1", Version: "-"})
-	}),
-	"foreign-node": worded((*World).addForeignNode),
+	"foreign-server": worded((*World).addForeignServer),
+	"foreign-node":   worded((*World).addForeignNode),
 
 	// The agent. A number counts the calls from now.
 	string(crashBefore): befall(crashBefore),
@@ -130,6 +128,12 @@ func (w *World) vandalize(what string) {
 		all.LoadBalancers[0].Targets = nil
 	case what == "balancer":
 		all.LoadBalancers = nil
+	}
+}
+
+func (w *World) addForeignServer(name string) {
+	if w.pick(name) == nil {
+		w.addServer(model.Order{Name: name, ServerType: "cx23", Location: "fsn1", Version: "-"})
 	}
 }
 

@@ -32,6 +32,9 @@ func (w *World) print(format string, args ...any) {
 	w.story.lines = append(w.story.lines, strings.TrimRight(fmt.Sprintf(format, args...), " "))
 }
 
+// Tell adds a line to the story.
+func (w *World) Tell(line string) { w.tell("", "%s", line) }
+
 // Story returns what has happened since the last call, with times that count from then.
 func (w *World) Story() string {
 	text := strings.Join(w.story.lines, "\n")
