@@ -35,7 +35,10 @@ func (n *node) startSupervisor(ctx context.Context) (stop func(), err error) {
 	}
 	n.host.node.Store(n)
 	n.host.tasks.Go(func() { _ = server.ServeTLS(listener, "", "") })
-	return func() { server.Close() }, nil
+	return func() {
+		listener.Close()
+		server.Close()
+	}, nil
 }
 
 func (n *node) supervisor() *k3s.Supervisor {
