@@ -47,6 +47,7 @@ func faultFields(f *cloud.Fault) *pflag.FlagSet {
 	fields.DurationVar(&f.In, "in", 0, "how long it can still be ordered (default: no longer)")
 	fields.TextVar(&f.Address, "address", netip.Addr{}, "only this public `address`")
 	fields.StringVar(&f.Channel, "channel", "", "")
+	fields.StringVar(&f.Token, "token", "", "the project's new token")
 	fields.StringVar(&f.Version, "version", "", "only this k3s release")
 	return fields
 }

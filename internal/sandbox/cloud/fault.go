@@ -20,6 +20,7 @@ const (
 	APIError        FaultKind = "api-error"
 	LostReply       FaultKind = "lost-reply"
 	ReadOnlyToken   FaultKind = "read-only-token"
+	NewToken        FaultKind = "new-token"
 	Budget          FaultKind = "budget"
 	FailedAction    FaultKind = "failed-action"
 	Unlisted        FaultKind = "unlisted"
@@ -58,6 +59,7 @@ type Fault struct {
 	Address    netip.Addr    `json:"address,omitzero"`
 	Channel    string        `json:"channel,omitempty"`
 	Version    string        `json:"version,omitempty"`
+	Token      string        `json:"token,omitempty"`
 
 	spent bool
 }

@@ -23,6 +23,7 @@ var FaultGuides = []FaultGuide{
 	{APIError, "Calls fail with an HTTP status, such as 401, 429 or 503", []string{"status"}, []string{"code", "method", "path", "count"}},
 	{LostReply, "Calls take effect, and their replies are lost", nil, ofCalls},
 	{ReadOnlyToken, "The token may only read", nil, nil},
+	{NewToken, "The token is revoked, and this one takes its place", []string{"token"}, nil},
 	{Budget, "Someone else has spent all but this many requests", []string{"limit"}, nil},
 	{FailedAction, "An action fails after its call has succeeded", nil, []string{"command", "server", "count"}},
 	{Unlisted, "Lists leave servers out, although they exist", oneServer, nil},

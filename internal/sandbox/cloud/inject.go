@@ -98,6 +98,8 @@ func (c *Cloud) inject(f *Fault) error {
 		c.sever(func(l *link) bool { return l.from == nil })
 	case Channel:
 		c.releases.publish(f.Channel, f.Version)
+	case NewToken: // The latest comes first, and so is the one that strikes.
+		c.faults = slices.Insert(c.faults, 0, f)
 	case RetireType:
 		c.retire(f)
 	default:

@@ -109,7 +109,11 @@ func (r call) bears(token string) bool {
 
 // admit applies the token, the rate limit and the API faults.
 func (c *Cloud) admit(r call, header http.Header) error {
-	if !r.bears(c.config.Token) {
+	token := c.config.Token
+	if fault := c.strike(NewToken, r.matches); fault != nil {
+		token = fault.Token
+	}
+	if !r.bears(token) {
 		return failure(http.StatusUnauthorized, "unauthorized", "unable to authenticate")
 	}
 	header.Set("X-Correlation-Id", strconv.FormatInt(time.Now().UnixNano(), 16))
