@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,6 +19,8 @@ type narrator struct {
 	say    func(string)
 	began  time.Time
 	phases map[string]model.Phase
+	// width is that of the longest name so far.
+	width int
 }
 
 func (a *app) newNarrator() *narrator {
@@ -29,7 +32,7 @@ func (n *narrator) skip(cluster *model.Cluster) { n.changed(cluster) }
 
 func (n *narrator) tell(cluster *model.Cluster) {
 	for _, node := range n.changed(cluster) {
-		n.say(fmt.Sprintf("%5s  %s  %s: %s", time.Since(n.began).Round(time.Second), node.Name, node.Phase(), node.Current().Reason))
+		n.say(fmt.Sprintf("%5s  %-*s  %-10s  %s", time.Since(n.began).Round(time.Second), n.width, node.Name, node.Phase(), node.Current().Reason))
 	}
 	for _, condition := range cluster.Status.Conditions {
 		if condition.Type == model.ConditionBraked || condition.Type == model.ConditionWarning {
@@ -41,13 +44,20 @@ func (n *narrator) tell(cluster *model.Cluster) {
 func (n *narrator) changed(cluster *model.Cluster) (nodes []*model.NodeStatus) {
 	for _, set := range cluster.Status.NodeSets {
 		for _, node := range set.Nodes {
-			if n.phases[node.Name] != node.Phase() {
+			n.width = max(n.width, len(node.Name))
+			if isNews(n.phases[node.Name], node.Phase()) {
 				n.phases[node.Name] = node.Phase()
 				nodes = append(nodes, node)
 			}
 		}
 	}
 	return nodes
+}
+
+// isNews leaves out the early phases that a node passes once more when the agent adopts it.
+func isNews(known, present model.Phase) bool {
+	rank := func(phase model.Phase) int { return slices.Index(model.Phases(), phase) }
+	return present != known && (rank(present) > rank(known) || present == model.Active)
 }
 
 // stalled returns the reason why a cluster needs a person, or nil.
@@ -67,9 +77,14 @@ func timeoutFlag(command *cobra.Command) *time.Duration {
 func awaitReady(ctx context.Context, c *connection, story *narrator, limit time.Duration) (*model.Cluster, error) {
 	watching, stop := context.WithTimeout(ctx, limit)
 	defer stop()
+	// A watch may start with an older state, which can be Ready for an older spec.
+	var generation int64
+	if present, err := c.cluster(watching); err == nil {
+		generation = present.Generation
+	}
 	var settled *model.Cluster
 	c.clusters.Watch(watching, c.name, func(cluster *model.Cluster) {
-		if cluster == nil || settled != nil {
+		if cluster == nil || cluster.Generation < generation || settled != nil {
 			return
 		}
 		story.tell(cluster)

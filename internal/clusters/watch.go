@@ -40,7 +40,9 @@ func (c *Client) WatchVersions(ctx context.Context, changed func(name, version s
 type watchFunc func(context.Context, metav1.ListOptions) (watch.Interface, error)
 
 func keepWatching[O any](ctx context.Context, start watchFunc, name string, changed func(object O, deleted bool)) {
-	options := metav1.ListOptions{TimeoutSeconds: new(int64(600))}
+	// "0" starts from the API server's cache as it is. Without it the server waits for the cache to
+	// reach etcd's newest revision, which on some etcd versions an idle resource never does.
+	options := metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(600))}
 	if name != "" {
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()
 	}
