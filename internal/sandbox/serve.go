@@ -78,6 +78,9 @@ func (s *daemon) close() (err error) {
 
 // claim takes the folder's lock, and clears what an earlier sandbox left.
 func (s *daemon) claim(ctx context.Context) error {
+	if err := s.Dir.checkFree(); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second) // others take the lock for a moment, to test it
 	defer cancel()
 	lock := flock.New(s.Dir.path(lockFile))

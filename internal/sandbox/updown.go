@@ -82,6 +82,10 @@ func (d Dir) spawn(options Options) (*exec.Cmd, error) {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return nil, err
 	}
+	// The lock file marks the folder as a sandbox's, even if the start fails.
+	if err := os.WriteFile(d.path(lockFile), nil, 0o600); err != nil {
+		return nil, err
+	}
 	log, err := os.OpenFile(d.Log(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err

@@ -36,6 +36,15 @@ type Sandbox struct {
 // checks that no process is left, and after a failure logs the state of things.
 func Start(t testing.TB, flags ...string) *Sandbox {
 	t.Helper()
+	s := Prepare(t)
+	s.Lotse(append([]string{"sandbox", "up", "--owner", strconv.Itoa(os.Getpid())}, flags...)...)
+	s.Attach()
+	return s
+}
+
+// Prepare is Start for a test that brings the sandbox up by itself. Until Attach, it can only run lotse.
+func Prepare(t testing.TB) *Sandbox {
+	t.Helper()
 	if runtime.GOOS != "linux" {
 		t.Skip("the sandbox needs Linux")
 	}
@@ -43,22 +52,25 @@ func Start(t testing.TB, flags ...string) *Sandbox {
 		t.Skip("a sandbox takes too long for -short")
 	}
 	dir := Dir(t)
-	s := &Sandbox{t: t, environ: Environ(dir)}
-	s.Lotse(append([]string{"sandbox", "up", "--owner", strconv.Itoa(os.Getpid())}, flags...)...)
 	t.Cleanup(func() {
 		_, err := dir.Down()
 		assert.NoError(t, err)
 		AssertNoProcess(t, dir)
 	})
+	return &Sandbox{Sandbox: &sandbox.Sandbox{Dir: dir}, t: t, environ: Environ(dir)}
+}
+
+// Attach points the commands and clients at the sandbox that now runs in the folder.
+func (s *Sandbox) Attach() {
+	s.t.Helper()
 	var err error
-	s.Sandbox, err = dir.Find()
-	require.NoError(t, err)
+	s.Sandbox, err = s.Dir.Find()
+	require.NoError(s.t, err)
 	for _, v := range s.Env(os.Getenv("PATH")) {
 		s.environ = append(s.environ, v.Name+"="+v.Value)
 	}
 	s.Console = cloudtest.NewClient(s.ConsoleURL+cloud.APIPath, s.ConsoleToken)
-	t.Cleanup(s.explainFailure)
-	return s
+	s.t.Cleanup(s.explainFailure)
 }
 
 // Dir makes a folder for a sandbox. Its path is short enough for sockets, as that of t.TempDir may not be.
