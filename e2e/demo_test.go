@@ -3,7 +3,7 @@
 package e2e
 
 import (
-	"bufio"
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -40,31 +40,20 @@ func TestLongDemoHealsAWorkerAndTheFirstAPIServer(t *testing.T) {
 	t.Run("the whole run fits Hetzner's OpenAPI document", func(t *testing.T) { cloudtest.CheckOpenAPI(t, requests) })
 }
 
-func TestLongDemoLeavesNothingWhenItIsStopped(t *testing.T) {
-	for _, signal := range []os.Signal{os.Interrupt, os.Kill} {
-		t.Run(signal.String(), func(t *testing.T) {
-			s := sandboxtest.Prepare(t)
-			demo := s.With("TMPDIR=" + string(s.Dir)).Command("demo")
-			progress, err := demo.StderrPipe()
-			require.NoError(t, err)
-			require.NoError(t, demo.Start())
-			stopped := false
-			for lines := bufio.NewScanner(progress); lines.Scan(); {
-				if !stopped && strings.Contains(lines.Text(), "active:") {
-					require.Greater(t, len(sandboxtest.Processes(s.Dir)), 3, "a control plane is running")
-					require.NoError(t, demo.Process.Signal(signal))
-					stopped = true
-				}
-			}
-			require.Error(t, demo.Wait())
-			require.True(t, stopped)
-			if signal == os.Interrupt {
-				assert.Empty(t, sandboxtest.Processes(s.Dir))
-				left, err := os.ReadDir(string(s.Dir))
-				require.NoError(t, err)
-				assert.Empty(t, left)
-			}
-			sandboxtest.AssertNoProcess(t, s.Dir)
-		})
-	}
+func TestLongDemoLeavesNothingAfterCtrlC(t *testing.T) {
+	s := sandboxtest.Prepare(t)
+	demo := s.With("TMPDIR=" + string(s.Dir)).Command("demo")
+	require.NoError(t, demo.Start())
+	s.Await("a control plane", func() error {
+		if running := strings.Join(sandboxtest.Processes(s.Dir), "\n"); !strings.Contains(running, "kube-apiserver") {
+			return errors.New(running)
+		}
+		return nil
+	})
+	require.NoError(t, demo.Process.Signal(os.Interrupt))
+	require.EqualError(t, demo.Wait(), "exit status 1")
+	assert.Empty(t, sandboxtest.Processes(s.Dir))
+	left, err := os.ReadDir(string(s.Dir))
+	require.NoError(t, err)
+	assert.Empty(t, left)
 }

@@ -43,6 +43,12 @@ func (a *action) end(cause *schema.ActionError) {
 	a.subject.running--
 }
 
+// fallible are the commands that a fault can fail.
+var fallible = []string{
+	"create_server", "start_server", "stop_server", "shutdown_server", "reset_server", "reboot_server", "delete_server",
+	"attach_to_network", "detach_from_network", "create_load_balancer", "delete_load_balancer", "detach_volume",
+}
+
 // fails ends an action with an error if a fault says so.
 func (c *Cloud) fails(a *action) bool {
 	struck := a != nil && c.strike(FailedAction, func(f *Fault) bool {

@@ -106,15 +106,16 @@ func TestAPIFaults(t *testing.T) {
 func TestFaultsThatMakeNoSenseAreRefused(t *testing.T) {
 	c := cloudtest.Start(t)
 	for want, fault := range map[string]cloud.Fault{
-		`no fault "flood"`:      {Kind: "flood"},
-		"choose from fsn1":      {Kind: cloud.CutOff, Location: "paris"},
-		"no server type":        {Kind: cloud.SoldOut, ServerType: "cx99"},
-		"no server is called":   {Kind: cloud.Destroy, Server: "nobody"},
-		"or a pattern":          {Kind: cloud.NeverJoins, Server: "web-["},
-		"400 to 599":            {Kind: cloud.APIError, Status: 200},
-		"is not a k3s release":  {Kind: cloud.Channel, Channel: "stable", Version: "1.36"},
-		"no negative number":    {Kind: cloud.SoldOut, Count: -1},
-		"must start with a sla": {Kind: cloud.LostReply, Path: "servers"},
+		`no fault "flood"`:     {Kind: "flood"},
+		"choose from fsn1":     {Kind: cloud.CutOff, Location: "paris"},
+		"no server type":       {Kind: cloud.SoldOut, ServerType: "cx99"},
+		"no server is called":  {Kind: cloud.Destroy, Server: "nobody"},
+		"or a pattern":         {Kind: cloud.NeverJoins, Server: "web-["},
+		"no action to fail":    {Kind: cloud.FailedAction, Command: "explode"},
+		"400 to 599":           {Kind: cloud.APIError, Status: 200},
+		"is not a k3s release": {Kind: cloud.Channel, Channel: "stable", Version: "1.36"},
+		"no negative number":   {Kind: cloud.SoldOut, Count: -1},
+		"start with a slash":   {Kind: cloud.LostReply, Path: "servers"},
 	} {
 		assert.ErrorContains(t, c.Inject(fault), want)
 	}

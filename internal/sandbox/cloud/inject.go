@@ -72,13 +72,17 @@ func (c *Cloud) checkFault(f *Fault) error {
 		return fmt.Errorf("%s needs an address", f.Kind)
 	}
 	return firstError(
-		checkKnown("location", f.Location, convert(locations, locationKey)),
-		checkKnown("server type", f.ServerType, convert(c.catalog.serverTypes, serverTypeKey)),
+		checkKnown("location", f.Location, namesOf(locations, locationKey)),
+		checkKnown("server type", f.ServerType, namesOf(c.catalog.serverTypes, serverTypeKey)),
+		checkKnown("action to fail called", f.Command, fallible),
 	)
 }
 
-func checkKnown(what, name string, known []schema.IDOrName) error {
-	names := convert(known, func(key schema.IDOrName) string { return key.Name })
+func namesOf[T any](entries []T, key func(T) schema.IDOrName) []string {
+	return convert(entries, func(entry T) string { return key(entry).Name })
+}
+
+func checkKnown(what, name string, names []string) error {
 	if name != "" && !slices.Contains(names, name) {
 		return fmt.Errorf("there is no %s %q: choose from %s", what, name, strings.Join(names, ", "))
 	}

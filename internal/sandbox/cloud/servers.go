@@ -77,7 +77,7 @@ func (c *Cloud) deleteServer(s *server, _ call) (envelope, error) {
 	return envelope{"action": a}, nil
 }
 
-// destroy removes the machine, and then the server from everything that holds it.
+// destroy removes the machine, and then the server from everything that holds it. Its unfinished actions are canceled.
 func (c *Cloud) destroy(s *server, then func()) {
 	s.status = deleting
 	c.unplug(s)
@@ -86,6 +86,11 @@ func (c *Cloud) destroy(s *server, then func()) {
 			c.forget(s)
 		}
 		then()
+		for _, a := range c.actions {
+			if a.subject == &s.resource {
+				a.end(errActionCanceled)
+			}
+		}
 	})
 }
 

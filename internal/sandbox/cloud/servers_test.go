@@ -116,6 +116,18 @@ func TestAFailedFollowUpLeavesTheServerOffAndBilled(t *testing.T) {
 	}
 }
 
+func TestDestroyingANewServerCancelsItsActions(t *testing.T) {
+	inProject(t, func(t *testing.T, p *project) {
+		created := p.orderInNetwork("a", p.buyNetwork())
+		p.fault(cloud.Fault{Kind: cloud.Destroy, Server: "a"})
+		settle()
+		action, _, err := p.Action.GetByID(p.ctx, created.Action.ID)
+		require.NoError(t, err)
+		assert.Equal(t, "canceled", action.ErrorCode)
+		assert.Empty(t, p.machines.on)
+	})
+}
+
 func TestStockAndRetirement(t *testing.T) {
 	inProject(t, func(t *testing.T, p *project) {
 		p.fault(cloud.Fault{Kind: cloud.SoldOut, Location: "fsn1", ServerType: "cx23"})
