@@ -7,10 +7,15 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 )
+
+// listPage is how many objects one request lists.
+const listPage = 250
 
 // A mirror follows one kind of object, and keeps only a small value of each. An
 // update that leaves that value as it was, such as a heartbeat, is no change.
@@ -34,10 +39,14 @@ type apiObject interface {
 }
 
 // follow starts a mirror, which runs until ctx ends.
-func follow[O apiObject, V any](ctx context.Context, source cache.ListerWatcher, keep func(O) *V, changed func(*V)) *mirror[O, V] {
+func follow[O apiObject, V any](ctx context.Context, source *cache.ListWatch, keep func(O) *V, changed func(*V)) *mirror[O, V] {
 	m := &mirror[O, V]{keep: keep, changed: changed, filled: make(chan struct{}), values: map[string]*V{}}
 	var kind O
-	go cache.NewReflector(source, kind, m, 0).RunWithContext(ctx)
+	shrunk := listFirst{&cache.ListWatch{
+		ListWithContextFunc:  func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) { return m.list(ctx, source) },
+		WatchFuncWithContext: source.WatchWithContext,
+	}}
+	go cache.NewReflector(shrunk, kind, m, 0).RunWithContext(ctx)
 	return m
 }
 
@@ -62,32 +71,49 @@ func (m *mirror[O, V]) news() ([]*V, bool) {
 	return values, true
 }
 
-// entry is a kept value with the key that the reflector files it under.
+// entry is a kept value as the reflector carries it from a list to Replace.
 type entry[V any] struct {
-	key   string
-	value *V
+	runtime.Object // never used: it only lets an entry be a list's item
+	key            string
+	value          *V
 }
 
-func (e entry[V]) GetObjectMeta() metav1.Object { return &metav1.ObjectMeta{Name: e.key} }
+func (m *mirror[O, V]) entryOf(item any) *entry[V] {
+	object := item.(O)
+	return &entry[V]{key: cache.MetaObjectToName(object).String(), value: m.keep(object)}
+}
 
-func (m *mirror[O, V]) entryOf(item any) entry[V] {
-	if object, whole := item.(O); whole {
-		return entry[V]{key: cache.MetaObjectToName(object).String(), value: m.keep(object)}
+// list shrinks each page as it arrives, so that the whole objects are never in memory together.
+func (m *mirror[O, V]) list(ctx context.Context, source *cache.ListWatch) (runtime.Object, error) {
+	all := &metainternalversion.List{}
+	for options := (metav1.ListOptions{Limit: listPage}); ; {
+		page, err := source.ListWithContext(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+			all.Items = append(all.Items, m.entryOf(item))
+			return nil
+		})
+		position := page.(metav1.ListInterface)
+		all.ResourceVersion, options.Continue = position.GetResourceVersion(), position.GetContinue()
+		if err != nil || options.Continue == "" {
+			return all, err
+		}
 	}
-	return item.(entry[V])
 }
 
-// Transformer shrinks each object as it arrives, so that the first list is never in memory whole.
-func (m *mirror[O, V]) Transformer() cache.TransformFunc {
-	return func(item any) (any, error) { return m.entryOf(item), nil }
-}
+// listFirst keeps the reflector from asking for a stream in place of the list, which not every API server can give.
+type listFirst struct{ *cache.ListWatch }
+
+func (listFirst) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (m *mirror[O, V]) Add(item any) error    { return m.put(m.entryOf(item)) }
 func (m *mirror[O, V]) Update(item any) error { return m.put(m.entryOf(item)) }
-func (m *mirror[O, V]) Delete(item any) error { return m.put(entry[V]{key: m.entryOf(item).key}) }
+func (m *mirror[O, V]) Delete(item any) error { return m.put(&entry[V]{key: m.entryOf(item).key}) }
 func (m *mirror[O, V]) Resync() error         { return nil }
 
-func (m *mirror[O, V]) put(e entry[V]) error {
+func (m *mirror[O, V]) put(e *entry[V]) error {
 	old := m.get(e.key) // Only the reflector's goroutine writes.
 	if reflect.DeepEqual(old, e.value) {
 		return nil
@@ -107,7 +133,7 @@ func (m *mirror[O, V]) put(e entry[V]) error {
 func (m *mirror[O, V]) Replace(items []any, _ string) error {
 	values := make(map[string]*V, len(items))
 	for _, item := range items {
-		if e := m.entryOf(item); e.value != nil {
+		if e := item.(*entry[V]); e.value != nil {
 			values[e.key] = e.value
 		}
 	}

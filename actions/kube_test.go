@@ -57,6 +57,9 @@ func TestKube(t *testing.T) {
 	kube, err := NewKube(api.Agent)
 	require.NoError(t, err)
 	rig := &kubeRig{Kube: kube, api: api, admin: coreclient.NewForConfigOrDie(api.Admin)}
+	for i := range listPage {
+		rig.addPod(t, fmt.Sprint("filler-", i), "crowded")
+	}
 	require.Nil(t, kube.ReadKube(), "an empty cluster is not the same as not knowing")
 	watching, stop := context.WithCancel(t.Context())
 	require.NoError(t, kube.Watch(watching, func() { rig.wakes.Add(1) }))
@@ -105,6 +108,7 @@ func (r *kubeRig) firstReadIsWhole(t *testing.T) {
 	kube := r.ReadKube()
 	assert.Contains(t, kube.Nodes, "first")
 	assert.Len(t, kube.Pods["first"], 2)
+	assert.Len(t, kube.Pods["crowded"], listPage)
 	assert.Equal(t, map[string][]string{"first": {"pv-1"}}, kube.Attachments)
 	assert.Equal(t, "pv-1", kube.Volumes["default/data"].Name)
 	assert.Equal(t, "keep-db", kube.Budgets[0].Name)

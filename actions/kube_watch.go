@@ -115,11 +115,11 @@ func grouped[V, W any](values []V, split func(V) (string, W)) map[string][]W {
 	return groups
 }
 
-func every(client cache.Getter, resource string) cache.ListerWatcher {
+func every(client cache.Getter, resource string) *cache.ListWatch {
 	return cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
 }
 
-func agentPods(client cache.Getter) cache.ListerWatcher {
+func agentPods(client cache.Getter) *cache.ListWatch {
 	return cache.NewFilteredListWatchFromClient(client, "pods", manifests.Namespace, func(options *metav1.ListOptions) {
 		options.LabelSelector = manifests.AgentSelector
 	})

@@ -4,9 +4,11 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -21,7 +23,7 @@ import (
 // An informer would do too, but it keeps a second, unstructured copy of a status that
 // can be a megabyte, and after an outage it stays away for up to a minute.
 func (c *Client) Watch(ctx context.Context, name string, changed func(*model.Cluster)) {
-	keepWatching(ctx, c.api.Watch, name, func(object *unstructured.Unstructured, deleted bool) {
+	keepWatching(ctx, c.api, name, func(object *unstructured.Unstructured, deleted bool) {
 		if deleted {
 			changed(nil)
 		} else if cluster, err := decode(object); err == nil {
@@ -32,22 +34,37 @@ func (c *Client) Watch(ctx context.Context, name string, changed func(*model.Clu
 
 // WatchVersions is [Client.Watch] for a caller that needs only to know which Cluster has changed.
 func (c *Client) WatchVersions(ctx context.Context, changed func(name, version string)) {
-	keepWatching(ctx, c.heads.Watch, "", func(head *metav1.PartialObjectMetadata, _ bool) {
+	keepWatching(ctx, c.heads, "", func(head *metav1.PartialObjectMetadata, _ bool) {
 		changed(head.Name, head.ResourceVersion)
 	})
 }
 
-type watchFunc func(context.Context, metav1.ListOptions) (watch.Interface, error)
+type list interface {
+	runtime.Object
+	metav1.ListInterface
+}
 
-func keepWatching[O any](ctx context.Context, start watchFunc, name string, changed func(object O, deleted bool)) {
-	// "0" starts from the API server's cache as it is. Without it the server waits for the cache to
-	// reach etcd's newest revision, which on some etcd versions an idle resource never does.
-	options := metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(600))}
-	if name != "" {
-		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()
-	}
+type source[L list] interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// keepWatching lists first. A watch could begin with the present state too, but only
+// once the API server's cache has caught up with etcd, which a quiet one may never do.
+func keepWatching[L list, O any](ctx context.Context, from source[L], name string, changed func(object O, deleted bool)) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		watcher, err := start(ctx, options)
+		options := metav1.ListOptions{TimeoutSeconds: new(int64(600))}
+		if name != "" {
+			options.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()
+		}
+		present, err := from.List(ctx, options)
+		if err != nil {
+			return
+		}
+		_ = meta.EachListItem(present, func(item runtime.Object) error { changed(item.(O), false); return nil })
+
+		options.ResourceVersion = present.GetResourceVersion()
+		watcher, err := from.Watch(ctx, options)
 		if err != nil {
 			return
 		}
