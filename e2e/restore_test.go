@@ -108,7 +108,7 @@ func TestLongRestoreAfterLosingAllAPIServersAndTheLaptop(t *testing.T) {
 	s.Fault(cloud.Fault{Kind: cloud.Hang, Server: "prod-api-3"})
 
 	step("the cluster returns at its address, held, and deletes no newer server", func(t *testing.T, s *sandboxtest.Sandbox) {
-		newLaptop.For(t).Lotse("restore", "s3://backups/lotse", "--key", keyFile, "--yes")
+		newLaptop.For(t).Lotse("restore", "s3://backups/lotse", "--key", keyFile, "--yes", "--timeout", "2m")
 		held := s.AwaitCluster("the hold, through the old kubeconfig", func(c *model.Cluster) bool {
 			stalled := meta.FindStatusCondition(c.Status.Conditions, model.ConditionStalled)
 			newer, _ := c.Status.Node("prod-web-2")
@@ -118,6 +118,8 @@ func TestLongRestoreAfterLosingAllAPIServersAndTheLaptop(t *testing.T) {
 		assert.Equal(t, "v1.35", held.Spec.Versions.Kubernetes)
 		assert.Equal(t, "kept", s.Kubectl("get", "configmap", "before", "-o", "jsonpath={.data.says}"))
 		assert.Empty(t, s.Kubectl("get", "configmap", "after", "--ignore-not-found"))
+
+		assert.Contains(t, s.Run("backup", "--timeout", "2s").Stderr, "has not answered", "a held agent leaves the bucket alone")
 
 		plan := newLaptop.For(t).Run("resume")
 		assert.Equal(t, 2, plan.Code, "nobody has agreed")
@@ -143,6 +145,17 @@ func TestLongRestoreAfterLosingAllAPIServersAndTheLaptop(t *testing.T) {
 		assert.Empty(t, s.Requests().Where(func(r cloud.Request) bool { return strings.HasSuffix(r.Path, "/poweron") }))
 		assert.Contains(t, newLaptop.For(t).Run("resume").Stderr, "nothing to resume")
 		s.Lotse("backup")
+	})
+
+	step("a deleted cluster returns from a file, with another spec", func(t *testing.T, s *sandboxtest.Sandbox) {
+		s.Lotse("delete", "prod", "--yes")
+		smaller := strings.NewReplacer("replicas: 3", "replicas: 1", "replicas: 1", "replicas: 0", "cx23", "cx33").Replace(backedUpCluster)
+		s.Lotse("restore", download, "--key", keyFile, "-f", s.WriteFile("smaller.yaml", smaller), "--yes", "--timeout", "2m")
+		s.Lotse("resume", "--yes")
+		assert.Equal(t, "1/1", s.AwaitReady().Status.Nodes)
+		assert.Equal(t, "kept", s.Kubectl("get", "configmap", "before", "-o", "jsonpath={.data.says}"))
+		require.Len(t, s.Servers(), 1)
+		assert.Equal(t, "cx33", s.Servers()[0].ServerType.Name)
 	})
 }
 
