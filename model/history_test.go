@@ -77,7 +77,7 @@ var (
 	// closing ends the faults, and all that rightly waits for a person.
 	closing = []string{
 		"mend",
-		"spec {paused: false, versions: {kubernetes: ''}}",
+		"spec {paused: false, versions: {kubernetes: ''}, repair: {maxUnhealthy: 100%}}",
 		"set web {baseImage: ''}; api {baseImage: ''}",
 		"app shop {minAvailable: 0}",
 		"let-go",

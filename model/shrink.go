@@ -33,10 +33,18 @@ func (p *Pass) removeNamed(set *nodeSet) {
 	}
 	fewest, _ := set.spec.bounds()
 	for _, n := range set.nodes.where((*node).staying, p.named) {
-		if set.nodes.count((*node).staying) > fewest && p.remove(n, "the operator named it for removal") {
-			set.Target = max(fewest, min(set.Target, set.nodes.count((*node).staying)))
+		if p.places(set) > fewest && p.remove(n, "the operator named it for removal") {
+			set.Target = max(fewest, min(set.Target, p.places(set)))
 		}
 	}
+}
+
+// places is the size of a set, counting a node and its successor as one.
+func (p *Pass) places(set *nodeSet) int {
+	return set.nodes.count((*node).staying, func(n *node) bool {
+		old := p.byName[n.Replaces]
+		return old == nil || !old.outdated()
+	})
 }
 
 func (p *Pass) removeSurplus(set *nodeSet) {

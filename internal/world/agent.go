@@ -145,7 +145,7 @@ func (w *World) turn(limit time.Time) {
 		if r := w.rival; r != nil && (r.crashed || w.passed(r.until) || !w.serving(w.serverOf(r.node))) {
 			w.rival = nil
 		}
-		leader, rival := w.leader != nil && w.leader.wanted(), w.rival != nil && w.rival.wanted()
+		leader, rival := w.leader != nil && w.leader.wanted(), i < 3 && w.rival != nil && w.rival.wanted()
 		if i == mostPasses {
 			w.violate("the loop spins")
 		}

@@ -53,6 +53,11 @@ func (w *World) mismatch() string {
 	} else if ready.Status != "True" || ready.ObservedGeneration != w.cluster.Generation {
 		return "it is not Ready: " + ready.Message
 	}
+	for _, c := range status.Conditions {
+		if c.Type == model.ConditionBraked || c.Type == model.ConditionWarning && c.Reason != "Retiring" {
+			return c.Message
+		}
+	}
 	spec := w.cluster.Spec.DeepCopy()
 	spec.SetDefaults()
 	return cmp.Or(w.serverMismatch(spec), w.countMismatch(spec), w.leftovers(), w.resourceMismatch(spec))
