@@ -87,6 +87,7 @@ func (p *Pass) autoscale() {
 	s.measure()
 	s.notePending()
 	if s.gathering() {
+		s.keepBraked()
 		return
 	}
 	s.scaleUp()

@@ -49,7 +49,7 @@ func (s *scaler) noteRegret(pod *Pod) {
 // candidates leaves out a set in the middle of a replacement, whose new node is empty for a reason.
 func (s *scaler) candidates() (empty, loaded nodes) {
 	for _, set := range s.scaled {
-		if set.spare() <= 0 || set.braked || set.nodes.count((*node).staying) > set.Target {
+		if set.removable() <= 0 || set.braked || set.nodes.count((*node).staying) > set.Target {
 			continue
 		}
 		for _, n := range set.nodes.where((*node).available) {
@@ -66,6 +66,11 @@ func (s *scaler) candidates() (empty, loaded nodes) {
 		return cmp.Or(trueFirst(a.unneeded(), b.unneeded()), cmp.Compare(s.untilLeaving(a), s.untilLeaving(b)))
 	})
 	return empty, loaded
+}
+
+// removable keeps the set's minimum with nodes that work, not with those that are yet to.
+func (s *nodeSet) removable() int {
+	return s.spare() - max(0, s.Target-s.nodes.count((*node).available))
 }
 
 func (p *Pod) anchored() bool  { return p.movable() && p.anchor != noAnchor }
@@ -107,14 +112,17 @@ func (s *scaler) doWithout(candidates nodes) (unneeded nodes) {
 			s.vacate(n, b, targets)
 		}
 	}
-	taken := map[*nodeSet]int{}
+	removable := map[*nodeSet]int{}
+	for _, set := range s.scaled {
+		removable[set] = set.removable()
+	}
 	for _, n := range candidates {
 		b := s.berths[n.Name]
-		if taken[n.set] == n.set.spare() || len(b.guests) > 0 || !s.evictable(n) {
+		if removable[n.set] == 0 || len(b.guests) > 0 || !s.evictable(n) {
 			continue
 		}
 		if whole, undo := s.vacate(n, b, targets); whole && s.obstacle(n) == "" {
-			taken[n.set]++
+			removable[n.set]--
 			unneeded = append(unneeded, n)
 		} else {
 			undo()

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
@@ -33,15 +34,28 @@ func (s *scaler) explain(demands []*demand, shapes []*shape, may *allowance) {
 		}
 		kind, message := eventNoSetFits, ""
 		if slices.ContainsFunc(shapes, func(c *shape) bool { return may.nodes[c.set] > 0 && s.misfitOn(d, c) == noMisfit }) {
-			kind, message = eventOverCeiling, fmt.Sprintf("another node would take the cluster above the %d %s a month of spec.autoscaling.maxMonthlyCost",
-				*s.spec.Autoscaling.MaxMonthlyCost, s.memory.catalog.value.Currency)
-			s.report(reasonCostCeiling, "pods stay pending: %s", message)
+			kind, message = eventOverCeiling, s.reportCeiling()
 		} else {
 			message = s.whyNoSet(d, shapes)
 		}
 		for _, pod := range d.pods {
 			s.tell(pod, kind, "no node is added: "+message)
 		}
+	}
+}
+
+func (s *scaler) reportCeiling() (why string) {
+	why = fmt.Sprintf("another node would take the cluster above the %d %s a month of spec.autoscaling.maxMonthlyCost",
+		*s.spec.Autoscaling.MaxMonthlyCost, s.memory.catalog.value.Currency)
+	s.report(reasonCostCeiling, "pods stay pending: %s", why)
+	return why
+}
+
+// keepBraked keeps the condition steady while more pods gather.
+func (s *scaler) keepBraked() {
+	braked := meta.FindStatusCondition(s.status.Conditions, ConditionBraked)
+	if braked != nil && braked.Reason == reasonCostCeiling.name && s.spec.Autoscaling.MaxMonthlyCost != nil {
+		s.reportCeiling()
 	}
 }
 
@@ -69,6 +83,9 @@ func (s *scaler) whyNoSet(d *demand, shapes []*shape) string {
 			whys = []string{"has no server type that Hetzner sells"}
 		}
 		all = append(all, "set "+set.Name+" "+strings.Join(whys, ", or "))
+	}
+	for _, group := range s.cluster.NodeGroups() {
+		all = append(all, "set "+group.Name()+" is left to cluster-autoscaler")
 	}
 	return shorten(strings.Join(all, "; "), 1000)
 }

@@ -88,6 +88,9 @@ func (p *Pass) noteOutcome(n *node, err error) error {
 	n.WaitingFor = "another try: " + err.Error()
 	if n.notes.failing.IsZero() {
 		n.notes.failing = p.now
+		if n.in(Create) && n.set.autoscaled() {
+			p.wakeIn(0) // Another set may take its pods.
+		}
 	}
 	longest := 30 * time.Second
 	switch {

@@ -70,6 +70,7 @@ func (a *agent) pass() *model.Pass {
 	if pass.Conclude(); !save() {
 		return nil
 	}
+	w.tellPodEvents(pass)
 	a.due = w.now.Add(pass.Again())
 	return pass
 }

@@ -24,6 +24,7 @@ type app struct {
 	// Volume is a location, or "local" for the disk of the node that the pod first lands on.
 	Volume string
 	Hold   bool
+	quirks
 
 	name   string
 	serial int
@@ -53,6 +54,7 @@ func (a *app) newPod() *corev1.Pod {
 			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: a.name},
 		}}}
 	}
+	a.apply(pod)
 	return pod
 }
 
@@ -145,7 +147,7 @@ func (w *World) fits(a *app, node *corev1.Node) bool {
 		return false
 	case len(node.Finalizers) == 0 && node.Labels[label.ControlPlane] != "":
 		return false // The first server is untainted for a moment, before anyone deploys anything.
-	case a.Set != "" && node.Labels[label.NodeSet] != a.Set:
+	case a.Set != "" && node.Labels[label.NodeSet] != a.Set, a.fullOn(node.Name):
 		return false
 	case volume == nil:
 		return true

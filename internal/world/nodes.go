@@ -121,6 +121,7 @@ func (w *World) readKube() *model.Kube {
 		Pods:        map[string][]*model.Pod{},
 		Attachments: map[string][]string{},
 		Volumes:     maps.Clone(w.volumes),
+		Budgets:     w.budgets(),
 	}
 	for name, node := range w.nodes {
 		kept := model.NodeFrom(node)

@@ -193,6 +193,10 @@ func (w *World) checkChoice(spec *model.ClusterSpec, status *model.ClusterStatus
 	if !n.ControlPlane() {
 		fewest -= share(spec.Rollout.MaxUnavailable, set.Target, false)
 	}
+	if scaledDown(n) {
+		fewest = int(spec.NodeSet(set.Name).Autoscaling.Min)
+		w.checkScaleDown(n)
+	}
 	left := len(slices.DeleteFunc(slices.Clone(set.Nodes), func(o *model.NodeStatus) bool { return !inService(o) }))
 	if left < fewest {
 		w.violate("%s goes while set %s has only %d other nodes in service, and needs %d", n.Name, set.Name, left, fewest)

@@ -147,6 +147,7 @@ func (w *World) editApp(args string) error {
 	}
 	a := w.apps[i]
 	err := yaml.UnmarshalStrict([]byte(patch), a)
+	w.kube = nil
 	if a.Volume != "" && a.Volume != "local" {
 		w.addVolume(a, label.VolumeLocation, a.Volume)
 	}

@@ -60,7 +60,7 @@ func (w *World) mismatch() string {
 	}
 	spec := w.cluster.Spec.DeepCopy()
 	spec.SetDefaults()
-	return cmp.Or(w.serverMismatch(spec), w.countMismatch(spec), w.leftovers(), w.resourceMismatch(spec))
+	return cmp.Or(w.serverMismatch(spec), w.countMismatch(spec), w.scalingMismatch(spec), w.leftovers(), w.resourceMismatch(spec))
 }
 
 func (w *World) serverMismatch(spec *model.ClusterSpec) string {

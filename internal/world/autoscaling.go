@@ -1,0 +1,94 @@
+package world
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// quirks are what an app can do to an autoscaler.
+type quirks struct {
+	// Unsafe pods are not safe to evict.
+	Unsafe bool
+	// Claiming pods have a resource claim, which only the scheduler can judge.
+	Claiming bool
+	// PerNode, if set, is a limit that the scheduler keeps and the pods do not show.
+	PerNode *int
+}
+
+func (q quirks) apply(pod *corev1.Pod) {
+	if q.Unsafe {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, label.SafeToEvict, "false")
+	}
+	if q.Claiming {
+		pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "device"}}
+	}
+}
+
+func (a *app) fullOn(node string) bool {
+	return a.PerNode != nil && len(slices.DeleteFunc(slices.Clone(a.pods), func(p *corev1.Pod) bool { return p.Spec.NodeName != node })) >= *a.PerNode
+}
+
+func (w *World) budgets() (budgets []*policyv1.PodDisruptionBudget) {
+	for _, a := range w.apps {
+		budgets = append(budgets, &policyv1.PodDisruptionBudget{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: a.name},
+			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}}},
+			Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: int32(max(0, w.available(a)-a.MinAvailable))},
+		})
+	}
+	return budgets
+}
+
+func (w *World) tellPodEvents(pass *model.Pass) {
+	for _, event := range pass.Events() {
+		if event.Kind == "Pod" {
+			w.tell(event.Name, "%s: %s", event.Reason, event.Message)
+		}
+	}
+}
+
+func scaledDown(n *model.NodeStatus) bool {
+	return strings.HasPrefix(n.Current().Reason, "the autoscaler")
+}
+
+// checkScaleDown judges the autoscaler's removal of a node that is well.
+func (w *World) checkScaleDown(n *model.NodeStatus) {
+	for _, pod := range w.podsOn(n.Name) {
+		if pod.Annotations[label.SafeToEvict] == "false" && pod.DeletionTimestamp == nil {
+			w.violate("%s is scaled down under %s, which is not safe to evict", n.Name, pod.Name)
+		}
+	}
+}
+
+// scalingMismatch finds an autoscaled set that keeps an empty server, or keeps a plain pod waiting.
+func (w *World) scalingMismatch(spec *model.ClusterSpec) string {
+	for _, set := range spec.NodeSets {
+		bounds := set.Autoscaling
+		if bounds == nil || bounds.External {
+			continue
+		}
+		servers := slices.DeleteFunc(slices.Clone(w.servers), func(s *server) bool { return !ours(s.Labels) || s.Labels[label.NodeSet] != set.Name })
+		idle := slices.ContainsFunc(servers, func(s *server) bool {
+			return len(w.podsOn(s.node)) == 0 && w.nodes[s.node] != nil && w.nodes[s.node].Annotations[label.ScaleDownDisabled] == ""
+		})
+		if idle && len(servers) > int(bounds.Min) && bounds.ScaleDownAfter != nil {
+			return fmt.Sprintf("set %s keeps an empty server", set.Name)
+		}
+		waiting := slices.ContainsFunc(w.apps, func(a *app) bool {
+			plain := a.PerNode == nil && a.MilliCPU <= 1000*int64(w.catalog.ServerTypes[set.ServerType].Cores)
+			return plain && a.Set == set.Name && slices.ContainsFunc(a.pods, func(p *corev1.Pod) bool { return p.Spec.NodeName == "" })
+		})
+		if waiting && len(servers) < int(bounds.Max) && spec.Autoscaling.MaxMonthlyCost == nil {
+			return fmt.Sprintf("set %s does not grow for its pending pods", set.Name)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,217 @@
+package model
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lotse-k8s/lotse/label"
+)
+
+// scalerBench runs the autoscaler alone, on one set whose Nodes and pods the test lays out.
+// The stories in testdata/autoscaling_*.txt cover its part in the whole pass.
+type scalerBench struct {
+	memory  *Memory
+	cluster *Cluster
+	kube    *Kube
+	now     time.Time
+}
+
+var benchLocations = []string{"fsn1", "nbg1", "hel1"}
+
+func newScalerBench(size int) *scalerBench {
+	b := &scalerBench{
+		memory: NewMemory(Identity{}, Runner{Node: "api"}),
+		kube:   &Kube{Nodes: map[string]*Node{}, Pods: map[string][]*Pod{}},
+		now:    time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC),
+	}
+	spec := NodeSetSpec{Name: "web", ServerType: "cx33", Locations: benchLocations, Autoscaling: &SetAutoscaling{Max: 1000}}
+	status := &NodeSetStatus{Name: "web", Target: size, Generation: size}
+	b.cluster = &Cluster{ObjectMeta: metav1.ObjectMeta{Name: "c"}, Spec: ClusterSpec{NodeSets: []NodeSetSpec{spec}}}
+	b.cluster.Status.NodeSets = []*NodeSetStatus{status}
+	sale := Offer{Price: Price{Monthly: 8}}
+	b.memory.catalog.value = &Catalog{ServerTypes: map[string]ServerType{"cx33": {
+		Name: "cx33", Architecture: "x86", Cores: 4, MemoryGB: 8, DiskGB: 80, Offers: map[string]Offer{"fsn1": sale, "nbg1": sale, "hel1": sale},
+	}}}
+	for i := range size {
+		name, location := fmt.Sprint("c-web-", i+1), benchLocations[i%3]
+		status.Nodes = append(status.Nodes, &NodeStatus{
+			Name: name, CloudID: name, ServerType: "cx33", Location: location, BootHash: spec.bootHash(),
+			Created: stamp(b.now), Phases: []PhaseChange{{Phase: Active}},
+		})
+		b.kube.Nodes[name], b.memory.servers[name] = nodeIn(name, location, 4), &Server{ID: name, State: ServerRunning}
+	}
+	return b
+}
+
+func (b *scalerBench) set() *NodeSetStatus { return b.cluster.Status.NodeSets[0] }
+
+// spread deals pods out to the nodes.
+func (b *scalerBench) spread(pods []*Pod, first int) {
+	for i, pod := range pods {
+		pod.Node, pod.Unschedulable = b.set().Nodes[(first+i)%len(b.kube.Nodes)].Name, false
+		b.kube.Pods[pod.Node] = append(b.kube.Pods[pod.Node], pod)
+	}
+}
+
+func (b *scalerBench) prepare(after time.Duration) *Pass {
+	b.now = b.now.Add(after)
+	p := b.memory.newPass(b.cluster, b.kube, b.now)
+	p.versions.next, _ = parseRelease("v1.36.5+k3s1")
+	for _, location := range benchLocations {
+		p.sets[0].offers = append(p.sets[0].offers, offer{serverType: "cx33", location: location})
+	}
+	return p
+}
+
+func (b *scalerBench) pass(after time.Duration) *Pass {
+	p := b.prepare(after)
+	p.autoscale()
+	return p
+}
+
+// await runs the passes that open and close a batch.
+func (b *scalerBench) await(pods []*Pod) *Pass {
+	b.kube.Pods[""] = pods
+	b.pass(0)
+	return b.pass(batchQuiet)
+}
+
+func TestAStreamOfPodsDoesNotHoldItsBatchOpen(t *testing.T) {
+	b, pods := newScalerBench(0), replicas(t, "web", 41, "4", "")
+	for i := range pods {
+		require.Zero(t, b.set().Target)
+		b.kube.Pods[""] = pods[:i+1]
+		b.pass(batchQuiet / 2)
+	}
+	assert.Equal(t, len(pods), b.set().Target)
+}
+
+func TestPodsInTheSchedulersQueueJoinTheirLikes(t *testing.T) {
+	b, pods := newScalerBench(0), append(replicas(t, "web", 5, "4", ""), replicas(t, "other", 2, "3", "")...)
+	for _, pod := range pods[1:] {
+		pod.Unschedulable, pod.queued = false, true
+	}
+	b.await(pods)
+	assert.Equal(t, 5, b.set().Target)
+}
+
+func TestATightPackingIsNotBoughtAgainWhileItBoots(t *testing.T) {
+	// Two nodes hold 1.8+1.2+1 and 1.6+1.4+1 cores. Largest first would need three.
+	var pods []*Pod
+	for i, cpu := range []string{"1800m", "1600m", "1400m", "1200m", "1", "1"} {
+		pods = append(pods, replicas(t, fmt.Sprint("app", i), 1, cpu, "")...)
+	}
+	b := newScalerBench(0)
+	b.await(pods)
+	b.pass(time.Second)
+	assert.Equal(t, 2, b.set().Target)
+}
+
+func TestSpreadPodsAreBoughtForOnceAndInTheirLocations(t *testing.T) {
+	b := newScalerBench(3)
+	b.spread(replicas(t, "full", 3, "4", ""), 0)
+	b.await(replicas(t, "web", 24, "1", spreadOver(corev1.LabelTopologyRegion, "web", "")))
+	p := b.pass(time.Second)
+	assert.Equal(t, map[string]int{"fsn1": 2, "nbg1": 2, "hel1": 2}, p.nodes.where((*node).booting, func(n *node) bool { return n.Pinned }).perLocation())
+	assert.Equal(t, 9, b.set().Target)
+}
+
+func TestTheFirstNodeIsEstimatedLessWhatTheKubeletReserves(t *testing.T) {
+	for arg, want := range map[string]int{"v=2": 1, "kube-reserved=cpu=500m,memory=1Gi": 2, "--system-reserved=cpu=2": 2, "max-pods=1": 4} {
+		b := newScalerBench(0)
+		b.cluster.Spec.NodeSets[0].Boot.KubeletArgs = []string{arg}
+		b.await(replicas(t, "web", 4, "1", ""))
+		assert.Equal(t, want, b.set().Target, arg)
+	}
+}
+
+func TestASizeThatWasSeenOutlastsItsNode(t *testing.T) {
+	b := newScalerBench(1)
+	b.kube.Nodes["c-web-1"].Allocatable.MilliCPU = 3000
+	b.pass(0)
+	b.set().Nodes, b.set().Target, b.kube.Nodes = nil, 0, nil
+	events := b.await(replicas(t, "web", 1, "3500m", "")).Events()
+	assert.Zero(t, b.set().Target)
+	require.Len(t, events, 1)
+	assert.Contains(t, events[0].Message, "a new node has 3 free")
+}
+
+func TestAPodThatWaitsForAClaimBuysNothing(t *testing.T) {
+	b, pod := newScalerBench(0), pendingPod(t, "db", "1", "")
+	pod.Status.Conditions[0].Message = "0/1 nodes are available: pod has unbound immediate PersistentVolumeClaims."
+	events := b.await([]*Pod{PodFrom(pod)}).Events()
+	assert.Zero(t, b.set().Target)
+	require.Len(t, events, 1)
+	assert.Contains(t, events[0].Message, "PersistentVolumeClaim")
+}
+
+func TestANodeThatTurnsOutUselessIsNotBoughtOverAndOver(t *testing.T) {
+	b := newScalerBench(0)
+	b.await(replicas(t, "web", 1, "3", ""))
+	for range 9 { // Each node comes with a static pod that the estimate lacks.
+		for _, n := range b.set().Nodes {
+			if n.Phase() == Create {
+				n.CloudID, b.kube.Nodes[n.Name] = n.Name, nodeIn(n.Name, n.Location, 4)
+				b.kube.Pods[n.Name] = []*Pod{{Resident: true, Requests: Amounts{MilliCPU: 2000}}}
+				n.become(Joining, "", b.now)
+				n.become(Active, "", b.now)
+			}
+		}
+		b.pass(settleTime)
+	}
+	assert.Equal(t, 2, b.set().Generation, "the first, and one trial")
+}
+
+func TestScaleDownKeepsAntiAffinityAndVolumesInReach(t *testing.T) {
+	unneeded := func(b *scalerBench) int { return b.pass(0).nodes.count((*node).unneeded) }
+	for key, want := range map[string]int{"none": 5, corev1.LabelTopologyRegion: 3} {
+		b := newScalerBench(6)
+		b.spread(replicas(t, "web", 3, "1", affinityTo("podAntiAffinity", "web", key)), 0)
+		assert.Equal(t, want, unneeded(b), key)
+	}
+
+	b := newScalerBench(2)
+	b.spread(replicas(t, "db", 1, "1", "volumes: [{persistentVolumeClaim: {claimName: data}}]"), 0)
+	b.spread(replicas(t, "web", 1, "2", ""), 1)
+	b.kube.Volumes = map[string]*Volume{"default/data": {Reach: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: label.VolumeLocation, Operator: corev1.NodeSelectorOpIn, Values: []string{"fsn1"}}},
+	}}}}}
+	assert.Equal(t, "c-web-2", b.pass(0).nodes.where((*node).unneeded).String(), "the fuller node goes, since the volume cannot")
+}
+
+func TestEveryNodeOfALargeSetGetsItsTurn(t *testing.T) {
+	const size = 3 * mostTrials
+	for _, light := range []int{0, size / 2, size - 1} {
+		b := newScalerBench(size)
+		b.spread(replicas(t, "web", size, "3", ""), 0)
+		b.kube.Pods[b.set().Nodes[light].Name][0].Requests.MilliCPU = 500
+		b.pass(0)
+		b.pass(0)
+		assert.Equal(t, 1, b.pass(0).nodes.count((*node).unneeded), light)
+	}
+}
+
+func BenchmarkAutoscaleAtRest1000Nodes10000Pods(b *testing.B) {
+	for _, cpu := range []string{"390m", "200m"} {
+		bench := newScalerBench(1000)
+		for i := range 100 {
+			app := fmt.Sprint("app", i)
+			spec := []string{"", affinityTo("podAntiAffinity", app, corev1.LabelHostname), spreadOver(corev1.LabelTopologyRegion, app, "")}[i%3]
+			bench.spread(replicas(b, app, 100, cpu, spec), 100*i)
+		}
+		b.Run("pods of "+cpu, func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				p := bench.prepare(0)
+				b.StartTimer()
+				p.autoscale()
+			}
+		})
+	}
+}
