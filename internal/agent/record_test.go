@@ -1,0 +1,76 @@
+package agent
+
+import (
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/lotse-k8s/lotse/env"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+func (r *rig) testRecord(t *testing.T) {
+	const name = "recorded"
+	r.Apply(t, clusterNamed(name))
+	a := r.newAgent(t, "a", env.Settings{})
+	record := newRecord(a.clusters, name, a.metrics.statusWrites)
+	read := func(t *testing.T) *model.Cluster {
+		cluster, err := record.read(t.Context())
+		require.NoError(t, err)
+		return cluster
+	}
+	editSpec := func(t *testing.T) { r.edit(t, name, func(spec *model.ClusterSpec) { spec.Paused = !spec.Paused }) }
+
+	t.Run("an unchanged status is not written", func(t *testing.T) {
+		cluster := read(t)
+		cluster.Status.NodeSets = []*model.NodeSetStatus{}
+		require.NoError(t, record.savePlan(t.Context(), cluster))
+		assert.Zero(t, testutil.ToFloat64(a.metrics.statusWrites))
+	})
+	t.Run("our own writes call for no pass, and an edit does", func(t *testing.T) {
+		cluster := read(t)
+		cluster.Status.Nodes = "0/1"
+		require.NoError(t, record.savePlan(t.Context(), cluster))
+		first := r.cluster(t, name).ResourceVersion
+		cluster.Status.Nodes = "1/1"
+		require.NoError(t, record.saveOutcome(t.Context(), cluster))
+		for _, version := range []string{first, r.cluster(t, name).ResourceVersion} {
+			record.noteVersion(name, version)
+			assert.False(t, record.outdated())
+		}
+		editSpec(t)
+		record.noteVersion(name, r.cluster(t, name).ResourceVersion)
+		assert.True(t, record.outdated())
+	})
+	t.Run("an edit is read before the watch tells of it", func(t *testing.T) {
+		before := read(t)
+		editSpec(t)
+		assert.NotEqual(t, before.Spec.Paused, read(t).Spec.Paused)
+	})
+	t.Run("a plan for an older spec is not saved", func(t *testing.T) {
+		cluster := read(t)
+		editSpec(t)
+		cluster.Status.Nodes = "1/9"
+		assert.True(t, apierrors.IsConflict(record.savePlan(t.Context(), cluster)))
+		assert.Equal(t, "1/1", read(t).Status.Nodes)
+	})
+	t.Run("an outcome is saved beside an edit, which still gets its pass", func(t *testing.T) {
+		cluster := read(t)
+		editSpec(t)
+		cluster.Status.Nodes = "2/2"
+		require.NoError(t, record.saveOutcome(t.Context(), cluster))
+		assert.True(t, record.outdated())
+		assert.Equal(t, "2/2", read(t).Status.Nodes)
+		assert.NotEqual(t, cluster.Spec.Paused, read(t).Spec.Paused)
+	})
+	t.Run("an outcome never overwrites another's status", func(t *testing.T) {
+		ours, theirs := read(t), r.cluster(t, name)
+		ours.Status.Nodes, theirs.Status.Nodes = "ours", "theirs"
+		require.NoError(t, r.clusters.SaveStatus(t.Context(), theirs))
+		assert.True(t, apierrors.IsConflict(record.saveOutcome(t.Context(), ours)))
+		assert.Equal(t, "theirs", read(t).Status.Nodes)
+	})
+}
