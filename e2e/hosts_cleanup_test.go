@@ -22,11 +22,11 @@ import (
 )
 
 func TestHostsLeaveNothingBehind(t *testing.T) {
-	t.Run("after Ctrl-C in the program that started them", func(t *testing.T) {
+	t.Run("after the program that started them is ended, as by Ctrl-C", func(t *testing.T) {
 		owner := exec.CommandContext(t.Context(), "sleep", "600")
 		require.NoError(t, owner.Start())
 		left := bootBareHost(t, sandboxtest.Start(t, "--hosts", "--owner", strconv.Itoa(owner.Process.Pid)))
-		require.NoError(t, owner.Process.Signal(os.Interrupt))
+		require.NoError(t, owner.Process.Kill())
 		require.Error(t, owner.Wait())
 		left.assertGone(t)
 	})

@@ -81,7 +81,12 @@ func (l life) awaitSize(apiServers, workers int) {
 		return sandboxtest.IsReady(c) && c.Status.NodeSet("api").Active == apiServers && c.Status.NodeSet("web").Active == workers
 	})
 	assert.Len(l.t, l.Servers(), apiServers+workers)
-	assert.Equal(l.t, apiServers+workers, strings.Count(l.Kubectl("get", "nodes", "--no-headers"), "\n"))
+	l.Await("k3s to let go of deleted Nodes", func() error {
+		if nodes := l.Finish(l.KubectlCommand("get", "nodes", "--no-headers")); strings.Count(nodes.Stdout, "\n") != apiServers+workers {
+			return fmt.Errorf("%+v", nodes)
+		}
+		return nil
+	})
 
 	servers := l.serversOf("api")
 	members := l.ssh(servers[0], "/opt/kubernetes/etcdctl member list")
@@ -92,7 +97,9 @@ func (l life) awaitSize(apiServers, workers int) {
 }
 
 func (l life) serversOf(set string) []*hcloud.Server {
-	return slices.DeleteFunc(l.Servers(), func(s *hcloud.Server) bool { return !strings.HasPrefix(s.Name, "real-"+set+"-") })
+	servers := slices.DeleteFunc(l.Servers(), func(s *hcloud.Server) bool { return !strings.HasPrefix(s.Name, "real-"+set+"-") })
+	slices.SortFunc(servers, func(a, b *hcloud.Server) int { return strings.Compare(a.Name, b.Name) })
+	return servers
 }
 
 func (l life) ssh(server *hcloud.Server, command string) string {

@@ -87,6 +87,7 @@ func (s *server) apiServerArgs() []string {
 		"--kubelet-client-certificate=" + kubeletClientCert + ".crt", "--kubelet-client-key=" + kubeletClientCert + ".key",
 		"--kubelet-certificate-authority=" + serverDir + "/tls/server-ca.crt",
 		"--kubelet-preferred-address-types=InternalIP,ExternalIP",
+		"--feature-gates=SizeBasedListCostEstimate=false", // it needs a newer etcd
 		"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
 	}, s.config.Args("kube-apiserver-arg"))
 }

@@ -65,6 +65,7 @@ func (s *server) startEtcd(ctx context.Context, initial ...string) {
 		"--listen-peer-urls=" + s.peerURL(), "--initial-advertise-peer-urls=" + s.peerURL(),
 		"--listen-client-urls=" + string(localEtcd) + ",http://" + s.ip + ":2379", "--advertise-client-urls=http://" + s.ip + ":2379",
 		"--heartbeat-interval=200", "--election-timeout=2000", "--pre-vote", "--snapshot-count=10000",
+		"--experimental-watch-progress-notify-interval=5s",
 	}, initial, s.config.Args("etcd-arg"))
 	go func() {
 		err := runProgram(ctx, etcdProgram, args...)
