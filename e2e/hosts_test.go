@@ -78,7 +78,7 @@ func (l life) create() {
 func (l life) awaitSize(apiServers, workers int) {
 	l.t.Helper()
 	l.AwaitCluster(fmt.Sprintf("%d API servers and %d workers", apiServers, workers), func(c *model.Cluster) bool {
-		return sandboxtest.IsReady(c) && c.Status.NodeSet("api").Active == apiServers && c.Status.NodeSet("web").Active == workers
+		return sandboxtest.IsReady(c) && hasOnlyActive(c.Status.NodeSet("api"), apiServers) && hasOnlyActive(c.Status.NodeSet("web"), workers)
 	})
 	assert.Len(l.t, l.Servers(), apiServers+workers)
 	l.Await("k3s to let go of deleted Nodes", func() error {
@@ -94,6 +94,12 @@ func (l life) awaitSize(apiServers, workers int) {
 	for _, server := range servers {
 		assert.Regexp(l.t, `started, `+server.Name+`-\w{8}, .*, false\n`, members, "it votes")
 	}
+}
+
+// hasOnlyActive reads the phases, which are saved before the conditions that follow from them.
+func hasOnlyActive(set *model.NodeSetStatus, n int) bool {
+	nodes := slices.DeleteFunc(slices.Clone(set.Nodes), func(n *model.NodeStatus) bool { return n.Phase() == model.Deleted })
+	return len(nodes) == n && !slices.ContainsFunc(nodes, func(n *model.NodeStatus) bool { return n.Phase() != model.Active })
 }
 
 func (l life) serversOf(set string) []*hcloud.Server {
