@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +22,7 @@ var (
 // TestSimulation plays random histories of edits and faults. The world checks its
 // rules after every action. Once the faults stop, it must come to match the spec.
 func TestSimulation(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // The heap is tiny, and all of it garbage.
 	var next, passes atomic.Int64
 	var report sync.Once
 	var workers sync.WaitGroup

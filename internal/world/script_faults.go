@@ -160,6 +160,7 @@ func (w *World) depose(d time.Duration) {
 
 func (w *World) damage(change func(*model.ClusterStatus)) {
 	w.cluster, w.forgetful = w.cluster.DeepCopy(), true
+	clear(w.retired)
 	change(&w.cluster.Status)
 	w.version++
 }

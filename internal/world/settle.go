@@ -36,10 +36,8 @@ func (w *World) Settle() {
 }
 
 func (w *World) checkAtRest() {
-	muted, before := w.story.muted, w.counts
-	w.story.muted = true
+	before := w.counts
 	w.newAgent(w.leader.node, 0).pass()
-	w.story.muted = muted
 	if w.counts.Changes != before.Changes || w.counts.Saves != before.Saves {
 		w.violate("a pass over the settled cluster still changes something")
 	}
