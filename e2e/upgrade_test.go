@@ -77,7 +77,7 @@ spec:
 		s := s.For(t)
 		result := upgradeWith(s, releaseWith(t, "[/lotse, agent]", "[/lotse, broke]"), "--timeout", "10s")
 		assert.Equal(t, 1, result.Code)
-		assert.Contains(t, result.Stderr, "exited with code 2")
+		assert.Regexp(t, `on prod-api-\d .*exit.* 2`, result.Stderr)
 		assert.Contains(t, result.Stderr, "runs its earlier agent again")
 		assert.Equal(t, first, agentImages(t, s))
 	})

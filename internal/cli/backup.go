@@ -149,5 +149,5 @@ func (a *app) fetchSnapshot(ctx context.Context, key keys.Recovery, file *os.Fil
 		}
 		failures = append(failures, err)
 	}
-	return "", errors.Join(failures...)
+	return "", fmt.Errorf("%w\nIf a firewall is in the way, `lotse allow` opens it", errors.Join(failures...))
 }

@@ -97,5 +97,8 @@ func (a *app) supplyImage(ctx context.Context, cluster *model.Cluster) (string, 
 		a.progress("Putting %s on %s", agent.Reference(), host.Name)
 		uploads.Go(func() error { return act.PutImage(ctx, host, agent) })
 	}
-	return agent.Reference(), uploads.Wait()
+	if err := uploads.Wait(); err != nil {
+		return "", fmt.Errorf("%w\nIf that server is still booting, wait for it. If a firewall is in the way, `lotse allow %s` opens it", err, cluster.Name)
+	}
+	return agent.Reference(), nil
 }

@@ -117,7 +117,7 @@ func (u *Upgrade) apply(ctx context.Context, objects []*unstructured.Unstructure
 
 // goBack leaves the objects that the release added: deleting a CRD would delete data.
 func (u *Upgrade) goBack(ctx context.Context, before []*unstructured.Unstructured, cause error) error {
-	u.progress("Going back: %v", cause)
+	u.progress("Going back to the earlier agent")
 	var errs []error
 	for _, object := range slices.Backward(before) {
 		errs = append(errs, u.putBack(ctx, object))
