@@ -199,7 +199,7 @@ func (s *scaler) release(n *node) {
 	if after := n.set.spec.Autoscaling.ScaleDownAfter; after != nil {
 		delay, awaited = after.Duration, "scaleDownAfter to pass, as it is not needed"
 	}
-	n.WaitingFor = awaited
+	n.held = awaited
 	if !s.reached(n.notes.unneeded.Add(delay)) || !s.reached(s.now.Add(s.untilLeaving(n))) || s.obstacle(n) != "" {
 		return
 	}
@@ -207,7 +207,7 @@ func (s *scaler) release(n *node) {
 	if !s.isEmpty(n) {
 		draining := n.set.nodes.count((*node).going, func(n *node) bool { return !s.isEmpty(n) })
 		if why = "its pods fit on other nodes"; draining > n.set.Target/10 {
-			n.WaitingFor = "its turn to be drained, as it is not needed"
+			n.held = "its turn to be drained, as it is not needed"
 			return
 		}
 	}

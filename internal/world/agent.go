@@ -45,7 +45,7 @@ func (a *agent) pass() *model.Pass {
 	}
 	w.counts.Passes++
 	a.due, a.sawKube, a.sawVersion = w.now.Add(time.Second), a.ReadKube(), version
-	cluster := stored.DeepCopy()
+	cluster, began, saves := stored.DeepCopy(), stored, w.counts.Saves
 	save := func() bool {
 		if reflect.DeepEqual(&cluster.Status, &stored.Status) {
 			return !a.crashed
@@ -71,6 +71,9 @@ func (a *agent) pass() *model.Pass {
 		return nil
 	}
 	w.tellPodEvents(pass)
+	if w.counts.Saves == saves+2 && reflect.DeepEqual(&began.Status, &stored.Status) {
+		w.violate("a pass writes the status, and then writes it back")
+	}
 	a.due = w.now.Add(pass.Again())
 	return pass
 }

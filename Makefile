@@ -1,0 +1,41 @@
+# One set of build flags for everything, so that the binary is static and all targets share the build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := -buildvcs=false -trimpath
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LDFLAGS := -s -w -X github.com/lotse-k8s/lotse/internal/cli.release=$(VERSION)
+
+.PHONY: build demo test e2e long sim mutants lint generate tools
+
+build: ## Write the static binary to bin/lotse
+	go build -ldflags '$(LDFLAGS)' -o bin/lotse .
+
+demo: build ## Build, break, heal and delete a cluster in the sandbox
+	bin/lotse demo
+
+test: tools ## Run the unit tests, the scripts, the simulation and the short sandbox tests
+	go test -timeout 20m ./...
+
+long: tools ## Run the long sandbox tests
+	go test -tags e2e -timeout 30m -v -run '^TestLong' ./e2e
+
+e2e: tools ## Run the tests on real hosts; needs root
+	go test -tags e2e -timeout 30m -v -run '^TestHosts' ./e2e
+
+sim: ## Play 100,000 random histories against the model
+	go test -timeout 0 -count 1 -v -run '^TestSimulation$$' ./model -histories 100000
+
+mutants: ## Take out each safety rule in turn, and see the tests catch it
+	go test -tags mutants -timeout 0 -count 1 -v -run '^TestMutants$$' ./model
+
+lint: tools ## Run go vet, golangci-lint and shellcheck
+	go vet -tags e2e,mutants ./...
+	golangci-lint run --build-tags e2e,mutants ./...
+	shellcheck .ci/run $$(git ls-files '*.sh' ':!tmpl')
+
+generate: ## Write the CRDs and the deep copies from the model's types
+	go generate ./...
+
+tools:
+	@scripts/tools.sh
