@@ -1,6 +1,10 @@
 package model
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // Farewell is the outlook of deleting the cluster. Its costs leave out the volumes, which stay.
 func (e *Estate) Farewell(catalog *Catalog) *Outlook {
@@ -15,6 +19,7 @@ func (e *Estate) Farewell(catalog *Catalog) *Outlook {
 			Monthly: catalog.serverPrice(server.ServerType, server.Location).Monthly, Reason: e.Name + " is deleted",
 		})
 	}
+	slices.SortFunc(outlook.Changes, func(a, b Change) int { return strings.Compare(a.Node, b.Node) })
 	for _, balancer := range e.LoadBalancers {
 		outlook.Notes = append(outlook.Notes, "the load balancer "+balancer.Name+" goes too")
 	}

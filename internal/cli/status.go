@@ -74,7 +74,10 @@ func (a *app) status(ctx context.Context, name string, format outputFormat, watc
 func (a *app) statusFromHetzner(ctx context.Context, name string, cause error) error {
 	estate, err := a.findEstate(ctx, name)
 	if err != nil {
-		return errors.Join(cause, err)
+		if errors.As(cause, new(usageError)) {
+			return cause
+		}
+		return fmt.Errorf("%w\nNor can Hetzner tell of it: %s", cause, err.Error())
 	}
 	if err := view.New(a.Stdout, a.Getenv).Estate(estate, cause, time.Now()); err != nil {
 		return err

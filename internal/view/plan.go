@@ -21,8 +21,12 @@ func changeLines(outlook *model.Outlook) []string {
 	if len(outlook.Changes) == 0 {
 		return nil
 	}
+	version := ""
+	if slices.ContainsFunc(outlook.Changes, func(c model.Change) bool { return c.Version != "" }) {
+		version = "VERSION"
+	}
 	var t table
-	t.heading("STEP", "CHANGE", "SERVER", "TYPE", "LOCATION", "VERSION", outlook.After.Currency+"/MONTH", "WHY")
+	t.heading("STEP", "CHANGE", "SERVER", "TYPE", "LOCATION", version, outlook.After.Currency+"/MONTH", "WHY")
 	for _, c := range outlook.Changes {
 		action, price := good.Render("+ add"), fmt.Sprintf("%+.2f", c.Monthly)
 		if c.Action == "remove" {

@@ -56,6 +56,12 @@ func (st Status) concerns() (concerns []string) {
 	return concerns
 }
 
+// answered reports whether the conditions are about the present spec.
+func (st Status) answered() bool {
+	ready := meta.FindStatusCondition(st.Cluster.Status.Conditions, model.ConditionReady)
+	return ready == nil || ready.ObservedGeneration >= st.Cluster.Generation
+}
+
 func (st Status) state() string {
 	conditions := st.Cluster.Status.Conditions
 	switch {
@@ -65,7 +71,7 @@ func (st Status) state() string {
 		return caution.Render("Paused")
 	case meta.IsStatusConditionTrue(conditions, model.ConditionStalled):
 		return bad.Render("Stalled")
-	case st.Cluster.Status.ObservedGeneration < st.Cluster.Generation, meta.IsStatusConditionTrue(conditions, model.ConditionReconciling):
+	case !st.answered(), meta.IsStatusConditionTrue(conditions, model.ConditionReconciling):
 		return coming.Render("Reconciling")
 	case meta.IsStatusConditionTrue(conditions, model.ConditionReady):
 		return good.Render("Ready")
@@ -128,9 +134,13 @@ func setSummary(set *model.NodeSetStatus, spec *model.NodeSetSpec) string {
 		}
 		return fmt.Sprint(n, " ", what)
 	}
+	waitingFor := set.WaitingFor
+	if slices.ContainsFunc(set.Nodes, func(n *model.NodeStatus) bool { return strings.HasPrefix(waitingFor, n.Name+",") }) {
+		waitingFor = "" // That node's own line says it.
+	}
 	return sentence(fmt.Sprintf("%d/%d active", set.Active, set.Target),
 		some(set.Booting, "booting"), some(set.Leaving, "leaving"), some(set.Outdated, "outdated"),
-		setKind(spec), waiting(set.WaitingFor))
+		setKind(spec), waiting(waitingFor))
 }
 
 func setKind(spec *model.NodeSetSpec) string {
@@ -156,7 +166,10 @@ func waiting(what string) string {
 
 // nodeNote says what a node waits for, or else why it is not simply in service.
 func nodeNote(n *model.NodeStatus) string {
-	if n.WaitingFor != "" || n.Phase() == model.Active {
+	switch {
+	case booting(n.Phase()) && n.Replaces != "":
+		return sentence("replaces "+plain(n.Replaces), waiting(n.WaitingFor))
+	case n.WaitingFor != "" || n.Phase() == model.Active:
 		return waiting(n.WaitingFor)
 	}
 	return plain(n.Current().Reason)

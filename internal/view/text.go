@@ -29,10 +29,16 @@ type look struct {
 	mark string
 }
 
+// booting is true in the phases where waiting is the normal course.
+func booting(phase model.Phase) bool {
+	return slices.Contains([]model.Phase{model.Creating, model.Installing, model.Joining}, phase)
+}
+
 func lookOf(phase model.Phase) look {
-	switch phase {
-	case model.Create, model.Creating, model.Installing, model.Joining:
+	if phase == model.Create || booting(phase) {
 		return look{coming, "▒"}
+	}
+	switch phase {
 	case model.Active:
 		return look{good, "█"}
 	case model.Replace:

@@ -27,7 +27,7 @@ func (s *Screen) Follow(before, after Status) error {
 		for _, change := range newPhases(old, n) {
 			say(n.Name, plain(string(change.Phase)+": "+change.Reason))
 		}
-		if n.WaitingFor != "" && (old == nil || old.WaitingFor != n.WaitingFor) {
+		if n.WaitingFor != "" && !booting(n.Phase()) && (old == nil || old.WaitingFor != n.WaitingFor) {
 			say(n.Name, waiting(n.WaitingFor))
 		}
 	}
@@ -43,9 +43,8 @@ func (s *Screen) Follow(before, after Status) error {
 }
 
 func readyMessage(st Status) string {
-	status := &st.Cluster.Status
-	ready := meta.FindStatusCondition(status.Conditions, model.ConditionReady)
-	if ready == nil || st.Doubt != "" || status.ObservedGeneration < st.Cluster.Generation {
+	ready := meta.FindStatusCondition(st.Cluster.Status.Conditions, model.ConditionReady)
+	if ready == nil || st.Doubt != "" || !st.answered() {
 		return ""
 	}
 	return plain(ready.Message)
