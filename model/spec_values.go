@@ -58,7 +58,7 @@ type shellCommand = string
 
 // A kubelet flag, as name=value.
 // +kubebuilder:validation:MaxLength=1024
-// +kubebuilder:validation:XValidation:rule=`self.matches(r'^[a-z][-a-z0-9]*\+?=[^\r\n]{0,900}$')`,message="must be name=value with no dashes in front, such as max-pods=200"
+// +kubebuilder:validation:XValidation:rule=`self.matches(r'^[a-z][-a-z0-9]*\+?=[^\r\n]*$')`,message="must be name=value with no dashes in front, such as max-pods=200"
 // +kubebuilder:validation:XValidation:rule=`!(self.find('^[-a-z]+') in ['cloud-provider', 'provider-id', 'node-ip', 'hostname-override', 'register-node', 'register-with-taints', 'node-labels', 'kubeconfig', 'bootstrap-kubeconfig', 'container-runtime-endpoint', 'client-ca-file', 'tls-cert-file', 'tls-private-key-file'])`,message="is reserved, since a node needs Lotse's own value to join; remove it"
 type kubeletFlag = string
 

@@ -99,10 +99,10 @@ func (v *validator) name(field, name string) {
 	}
 }
 
-var secretNameSyntax = regexp.MustCompile(`^([a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?)?$`)
+var secretNameSyntax = regexp.MustCompile(`^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$`)
 
 func (v *validator) secretName(field, name string) {
-	if !secretNameSyntax.MatchString(name) {
+	if !secretNameSyntax.MatchString(name) || len(name) > 253 {
 		v.fail(field, "must be the name of a Secret in kube-system, without the namespace")
 	}
 }

@@ -72,12 +72,12 @@ func (v *validator) labelValue(field, value string) {
 // mostCommandBytes leaves the rest of Hetzner's 32 KiB of user data to the boot script.
 const mostCommandBytes = 8192
 
-var packageSyntax = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9+._:=~]{0,127}$`)
+var packageSyntax = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9+._:=~]*$`)
 
 func (v *validator) boot(field string, b *BootSpec) {
 	v.atMost(field+".packages", len(b.Packages), 64)
 	for i, name := range b.Packages {
-		if !packageSyntax.MatchString(name) {
+		if !packageSyntax.MatchString(name) || len(name) > 128 {
 			v.fail(itemPath(field+".packages", i), "%.80q must be one package, such as nfs-common", name)
 		}
 	}
@@ -91,7 +91,7 @@ func (v *validator) boot(field string, b *BootSpec) {
 }
 
 var (
-	kubeletArgSyntax   = regexp.MustCompile(`^[a-z][-a-z0-9]*\+?=[^\r\n]{0,900}$`)
+	kubeletArgSyntax   = regexp.MustCompile(`^[a-z][-a-z0-9]*\+?=[^\r\n]*$`)
 	reservedKubeletArg = regexp.MustCompile(`^(cloud-provider|provider-id|node-ip|hostname-override|register-node|register-with-taints|node-labels|` +
 		`(bootstrap-)?kubeconfig|container-runtime-endpoint|client-ca-file|tls-cert-file|tls-private-key-file)[-+]?=`)
 )
@@ -100,7 +100,7 @@ func (v *validator) kubeletArgs(field string, args []string) {
 	v.atMost(field, len(args), 32)
 	for i, arg := range args {
 		switch {
-		case !kubeletArgSyntax.MatchString(arg):
+		case !kubeletArgSyntax.MatchString(arg) || len(arg) > 1024:
 			v.fail(itemPath(field, i), "%.80q must be name=value with no dashes in front, such as max-pods=200", arg)
 		case reservedKubeletArg.MatchString(arg):
 			v.fail(itemPath(field, i), "%.80q is reserved, since a node needs Lotse's own value to join; remove it (labels and taints have their own fields)", arg)

@@ -12,7 +12,7 @@ var (
 	kubernetesSyntax = regexp.MustCompile(`^(|stable|latest|v1\.[0-9]{1,3}(\.[0-9]{1,3}(-rc[0-9]{1,3})?\+k3s[0-9]{1,3})?)$`)
 	// Before v1.34.4, etcd members that were removed can come back and break quorum.
 	kubernetesTooOld = regexp.MustCompile(`^v1\.(([12]?[0-9]|3[0-3])(\.|$)|34\.[0-3][-+])`)
-	agentImageSyntax = regexp.MustCompile(`^([a-zA-Z0-9][-a-zA-Z0-9._/:@]{0,511})?$`)
+	agentImageSyntax = regexp.MustCompile(`^([a-zA-Z0-9][-a-zA-Z0-9._/:@]*)?$`)
 )
 
 func (v *validator) versions(s *VersionsSpec) {
@@ -24,7 +24,7 @@ func (v *validator) versions(s *VersionsSpec) {
 		v.fail(field, "%s is too old; use v1.34.4+k3s1 or later", s.Kubernetes)
 	}
 	v.baseImage("spec.versions.baseImage", s.BaseImage)
-	if !agentImageSyntax.MatchString(s.AgentImage) {
+	if !agentImageSyntax.MatchString(s.AgentImage) || len(s.AgentImage) > 512 {
 		v.fail("spec.versions.agentImage", "must be an image reference such as registry.example.com/lotse:v1")
 	}
 }

@@ -336,7 +336,7 @@ spec:
                             x-kubernetes-validations:
                             - message: must be name=value with no dashes in front,
                                 such as max-pods=200
-                              rule: self.matches(r'^[a-z][-a-z0-9]*\+?=[^\r\n]{0,900}$')
+                              rule: self.matches(r'^[a-z][-a-z0-9]*\+?=[^\r\n]*$')
                             - message: is reserved, since a node needs Lotse's own
                                 value to join; remove it
                               rule: '!(self.find(''^[-a-z]+'') in [''cloud-provider'',
