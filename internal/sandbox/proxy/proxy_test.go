@@ -35,7 +35,7 @@ func TestBothDirectionsFlowAndTheCallerIsNamed(t *testing.T) {
 		go func() {
 			defer far.Close()
 			var word string
-			fmt.Fscanln(far, &word)
+			_, _ = fmt.Fscanln(far, &word)
 			fmt.Fprint(far, word, " from ", from, " to ", to)
 		}()
 		return near, nil
