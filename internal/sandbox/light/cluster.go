@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lotse-k8s/lotse/internal/sandbox/addons"
@@ -33,6 +34,8 @@ type cluster struct {
 	volumes             *control.Cache[*corev1.PersistentVolume]
 	podsOn              func(node string) []*corev1.Pod
 	nodeQueue, podQueue *control.Queue
+	// registering keeps a burst of new nodes from starving the API server's other clients.
+	registering *semaphore.Weighted
 
 	mu       sync.RWMutex
 	servers  map[int64]*node
@@ -45,11 +48,12 @@ func startCluster(ctx context.Context, founder *node, snapshot string) (*cluster
 	name := fmt.Sprintf("cluster-%d", b.founded.Add(1))
 	life, end := context.WithCancel(context.Background())
 	c := &cluster{
-		backend:  b,
-		log:      b.env.Log.With("cluster", name),
-		plane:    &plane{life: life, programs: b.env.KubeDir, dir: filepath.Join(b.env.Dir, name), logs: filepath.Join(b.env.Dir, "logs", name)},
-		servers:  map[int64]*node{},
-		kubelets: map[string]*kubelet{},
+		backend:     b,
+		log:         b.env.Log.With("cluster", name),
+		plane:       &plane{life: life, programs: b.env.KubeDir, dir: filepath.Join(b.env.Dir, name), logs: filepath.Join(b.env.Dir, "logs", name)},
+		registering: semaphore.NewWeighted(8),
+		servers:     map[int64]*node{},
+		kubelets:    map[string]*kubelet{},
 	}
 	c.stop = sync.OnceFunc(func() {
 		end()

@@ -73,6 +73,8 @@ func (p *plane) startEtcd(snapshot string) error {
 	}
 	exited := p.keepRunning("etcd", append(member,
 		"--listen-peer-urls="+p.peerURL, "--listen-client-urls="+p.etcdURL, "--advertise-client-urls="+p.etcdURL,
+		// The API server cannot ask an older etcd how far it is, and would fail every watch that starts "now".
+		"--experimental-watch-progress-notify-interval=1s",
 		"--unsafe-no-fsync", "--heartbeat-interval=20", "--election-timeout=100", "--logger=zap", "--log-level=warn")...)
 	return p.awaitStart(exited, func() bool {
 		conn, err := net.Dial("tcp", p.etcdURL[len("http://"):])
@@ -129,8 +131,7 @@ func (p *plane) startAPIServer(config k3s.Config) error {
 		"--advertise-address="+ip, "--endpoint-reconciler-type=none", // an endpoint may not be on loopback
 		"--kubelet-client-certificate="+filepath.Join(p.dir, "serving.crt"), "--kubelet-client-key="+filepath.Join(p.dir, "serving.key"),
 		"--kubelet-preferred-address-types=InternalIP,ExternalIP",
-		"--enable-priority-and-fairness=false", "--max-requests-inflight=2000", "--max-mutating-requests-inflight=2000",
-		"--profiling=false")...)
+		"--feature-gates=SizeBasedListCostEstimate=false", "--profiling=false")...)
 	client, err := control.NewClient(p.admin)
 	if err != nil {
 		return err

@@ -20,7 +20,12 @@ func (n *node) register(ctx context.Context) error {
 	if !n.link(ctx) {
 		return errors.New("failed to register the node: no API server answers")
 	}
-	nodes, fresh := n.host.data.cluster.kube.Core.Nodes(), n.describe()
+	c := n.host.data.cluster
+	if err := c.registering.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer c.registering.Release(1)
+	nodes, fresh := c.kube.Core.Nodes(), n.describe()
 	if _, err := nodes.Create(ctx, fresh, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		return err
 	}
