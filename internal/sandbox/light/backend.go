@@ -16,6 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/lotse-k8s/lotse/internal/sandbox/machine"
 )
 
@@ -129,11 +131,12 @@ func (b *Backend) Close() error {
 	b.closed = true
 	ids := slices.Collect(maps.Keys(b.servers))
 	b.mu.Unlock()
-	var errs []error
+	// All at once, so that no agent is left to replace the first ones.
+	var group errgroup.Group
 	for _, id := range ids {
-		errs = append(errs, b.Destroy(id))
+		group.Go(func() error { return b.Destroy(id) })
 	}
-	return errors.Join(errs...)
+	return group.Wait()
 }
 
 func (b *Backend) server(id int64) *server {
