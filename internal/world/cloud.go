@@ -67,6 +67,7 @@ func (a *agent) OrderServer(_ context.Context, order model.Order) (model.Server,
 			return model.Server{}, err
 		}
 		w.checkOrder(order)
+		w.counts.Orders++
 		return w.view(w.addServer(order)), nil
 	})
 }
