@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// releaseLimit is how long a dead node's Node is kept for Kubernetes to detach its volumes by.
+// releaseLimit is how long Kubernetes gets to detach a dead node's volumes, and k3s to let a Node go.
 const releaseLimit = 2 * time.Minute
 
 // deleteServer deletes the server, waits until a direct look finds none, and then deletes the Node.
@@ -65,7 +65,7 @@ func (p *Pass) confirmServer(ctx context.Context, act Actions, n *node) error {
 }
 
 func (p *Pass) deleteNode(ctx context.Context, act Actions, n *node) error {
-	if n.Dead && n.gone && n.kube != nil {
+	if n.Dead && n.gone && n.kube != nil && n.kube.Finalized {
 		if err := releaseVolumes(ctx, act, n); err != nil {
 			return err
 		}
@@ -75,7 +75,8 @@ func (p *Pass) deleteNode(ctx context.Context, act Actions, n *node) error {
 			return p.lookAgainIn(time.Second, n, "Kubernetes to release its pods and volumes")
 		}
 	}
-	if !p.founding() && !n.nameTaken && (n.CloudID != "" || n.Etcd) {
+	asked := n.kube != nil && n.kube.Deleted && !n.kube.Finalized
+	if !asked && !p.founding() && !n.nameTaken && (n.CloudID != "" || n.Etcd) {
 		if err := act.DeleteNode(ctx, n.Name); err != nil {
 			return fmt.Errorf("delete its Node: %w", err)
 		}
@@ -84,6 +85,8 @@ func (p *Pass) deleteNode(ctx context.Context, act Actions, n *node) error {
 		}
 	}
 	switch {
+	case n.kube != nil && !p.reached(n.Current().Time.Add(releaseLimit)):
+		return n.waitFor("k3s to let its Node go")
 	case n.disowned:
 		return p.advance(n, Deleted, "its Node is deleted; server %s is not ours and is left alone", n.CloudID)
 	case n.CloudID == "":

@@ -180,11 +180,16 @@ func (p *Pass) Abandon(ctx context.Context, act Actions) error {
 	if err != nil {
 		return err
 	}
-	if network := p.networkIn(resources); !p.founding() || p.memory.runner.Founding == FoundNew && network != nil && network.Labels[label.Founded] != "" {
+	network := p.networkIn(resources)
+	if !p.founding() || p.memory.runner.Founding == FoundNew && network != nil && network.Labels[label.Founded] != "" {
 		return nil
 	}
 	var errs []error
-	for _, n := range p.nodes.where((*node).exists, func(n *node) bool { return !n.in(Joining) && !n.Released }) {
+	for _, n := range p.nodes.where((*node).exists) {
+		// An earlier run may have done the hand-over, so the label counts as well as the phase.
+		if told := network != nil && network.Labels[label.Founder] == n.Name; n.Released || n.in(Joining) || told && n.booting() && !n.passedThrough(Create) {
+			continue
+		}
 		server, err := act.FindServer(ctx, n.Name)
 		if err == nil && p.owns(server.Labels) {
 			err = act.DeleteServer(ctx, server.ID)

@@ -58,10 +58,11 @@ func (p *Pass) planVersions() {
 }
 
 // setsThePace is true of a node whose release the others must get along with.
-// A new server is not one: its release may yet prove not to work.
+// A new server is not one, unless it is the first: its release may yet prove not to work.
 func (p *Pass) setsThePace(n *node) bool {
 	if n.booting() {
-		return p.isSelf(n) && !p.nodes.has((*node).isControlPlane, (*node).inService)
+		first := p.isSelf(n) || p.memory.runner.Founding == FoundNew && n.CloudID != ""
+		return first && !p.nodes.has((*node).isControlPlane, (*node).inService)
 	}
 	return n.inService() || n.in(Delete, Draining, Leaving) && n.healthy()
 }

@@ -36,6 +36,7 @@ func (w *World) Settle() {
 }
 
 func (w *World) checkAtRest() {
+	w.faults.mishapCall = 0
 	before := w.counts
 	w.newAgent(w.leader.node, 0).pass()
 	if w.counts.Changes != before.Changes || w.counts.Saves != before.Saves {
