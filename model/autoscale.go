@@ -87,7 +87,7 @@ func (p *Pass) autoscale() {
 	s.measure()
 	s.notePending()
 	if s.gathering() {
-		s.keepBraked()
+		s.keepStatus()
 		return
 	}
 	s.scaleUp()

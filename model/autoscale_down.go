@@ -193,13 +193,16 @@ func spentBudgets(budgets []*policyv1.PodDisruptionBudget) *termIndex {
 	return spent
 }
 
+// asUnneeded ends what an unneeded node waits for.
+const asUnneeded = ", as it is not needed"
+
 // release removes an unneeded node if its time has come. A tenth of a set may be drained at once.
 func (s *scaler) release(n *node) {
-	delay, awaited := leastUnneeded, "the end of its paid hour, as it is not needed"
+	delay, awaited := leastUnneeded, "the end of its paid hour"
 	if after := n.set.spec.Autoscaling.ScaleDownAfter; after != nil {
-		delay, awaited = after.Duration, "scaleDownAfter to pass, as it is not needed"
+		delay, awaited = after.Duration, "scaleDownAfter to pass"
 	}
-	n.held = awaited
+	n.held = awaited + asUnneeded
 	if !s.reached(n.notes.unneeded.Add(delay)) || !s.reached(s.now.Add(s.untilLeaving(n))) || s.obstacle(n) != "" {
 		return
 	}
@@ -207,7 +210,7 @@ func (s *scaler) release(n *node) {
 	if !s.isEmpty(n) {
 		draining := n.set.nodes.count((*node).going, func(n *node) bool { return !s.isEmpty(n) })
 		if why = "its pods fit on other nodes"; draining > n.set.Target/10 {
-			n.held = "its turn to be drained, as it is not needed"
+			n.held = "its turn to be drained" + asUnneeded
 			return
 		}
 	}

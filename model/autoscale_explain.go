@@ -51,8 +51,13 @@ func (s *scaler) reportCeiling() (why string) {
 	return why
 }
 
-// keepBraked keeps the condition steady while more pods gather.
-func (s *scaler) keepBraked() {
+// keepStatus repeats what the status said last, in a pass that only gathers pods.
+func (s *scaler) keepStatus() {
+	for _, n := range s.nodes {
+		if strings.HasSuffix(n.WaitingFor, asUnneeded) {
+			n.held = n.WaitingFor
+		}
+	}
 	braked := meta.FindStatusCondition(s.status.Conditions, ConditionBraked)
 	if braked != nil && braked.Reason == reasonCostCeiling.name && s.spec.Autoscaling.MaxMonthlyCost != nil {
 		s.reportCeiling()

@@ -172,10 +172,15 @@ func (g NodeGroup) Delete(ids []string, now time.Time) error {
 			leaving = append(leaving, n)
 		}
 	}
-	// In a replacement two nodes share one place, and it stays while either does.
-	places := len(leaving) - max(0, min(len(leaving), all.count((*node).staying)-g.Target()))
-	return g.resize(g.Target()-places, leaving, "cluster-autoscaler removed it", now)
+	// A rollout's new node has no place of its own while the old one is there.
+	places := leaving.count(func(n *node) bool {
+		return !all.has((*node).staying, func(old *node) bool { return old.Name == n.Replaces })
+	})
+	return g.resize(g.Target()-places, leaving, removedExternally, now)
 }
+
+// removedExternally is the reason of a removal that was decided without a look at what holds the node.
+const removedExternally = "cluster-autoscaler removed it"
 
 func (g NodeGroup) resize(target int, leaving nodes, reason string, now time.Time) error {
 	switch fewest, _ := g.Bounds(); {

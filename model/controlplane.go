@@ -136,6 +136,9 @@ func (p *Pass) holdLeavers() {
 }
 
 func (p *Pass) dependent(n *node) string {
+	if n.Current().Reason == removedExternally {
+		return p.hold(n)
+	}
 	if n.APIServer && n.healthy() {
 		joining := func(o *node) bool { return o.in(Installing, Joining) && o.kube == nil && o.joinsThrough(n) }
 		if joiner := p.nodes.first(joining); joiner != nil {

@@ -46,6 +46,13 @@ var (
 		"annotate @<#12> lotse.dev/replace=true",
 		"annotate cluster lotse.dev/remove-nodes=c-<web|api|auto>-<#3>",
 		"app batch {replicas: <0|2|5>, milliCPU: 900, set: auto}",
+		"app crowd {replicas: <0|3|9>, milliCPU: <400|1500>}",
+		"app job {replicas: <0|1|3>, milliCPU: 300, set: auto, unsafe: true}",
+		"set <auto|big> {serverType: <cx23|cx33>, autoscaling: {min: <0|0|2>, max: <2|4>, scaleDownAfter: <0s|1m>}}",
+		"set auto {baseImage: <broken|debian-13>}",
+		"spec {autoscaling: {maxMonthlyCost: <40|70>}}",
+		"set theirs {autoscaling: {max: 3, external: true}}",
+		"scaler theirs <1|2|-1|c-theirs-<#2>>",
 		"app db {replicas: 1, volume: fsn1}",
 		"app cache {replicas: 1, volume: local}",
 	}
@@ -78,7 +85,8 @@ var (
 	closing = []string{
 		"mend",
 		"spec {paused: false, versions: {kubernetes: ''}, repair: {maxUnhealthy: 100%}}",
-		"set web {baseImage: ''}; api {baseImage: ''}",
+		"set web {baseImage: ''}; api {baseImage: ''}; auto {baseImage: ''}",
+		"spec {autoscaling: {maxMonthlyCost: null}}",
 		"app shop {minAvailable: 0}",
 		"let-go",
 		"settle",

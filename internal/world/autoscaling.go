@@ -3,6 +3,7 @@ package world
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -53,6 +54,37 @@ func (w *World) tellPodEvents(pass *model.Pass) {
 			w.tell(event.Name, "%s: %s", event.Reason, event.Message)
 		}
 	}
+}
+
+// scaleExternally writes the status as an agent does for cluster-autoscaler.
+func (w *World) scaleExternally(args string) error {
+	name, what, _ := strings.Cut(args, " ")
+	edited := w.cluster.DeepCopy()
+	group, err := edited.NodeGroup(name)
+	switch delta, _ := strconv.Atoi(what); {
+	case err != nil:
+	case delta > 0:
+		err = group.Increase(delta, w.catalog)
+	case delta < 0:
+		err = group.Decrease(delta, w.now)
+	case w.pick(what) != nil:
+		err = group.Delete([]string{"hcloud://" + w.pick(what).ID}, w.now)
+	default:
+		err = group.Delete([]string{"lotse://" + what}, w.now)
+	}
+	if err != nil {
+		w.tell("scaler", "%v", err)
+		return nil
+	}
+	w.tellChanges(&w.cluster.Status, &edited.Status)
+	w.cluster = edited
+	w.version++
+	for _, instance := range group.Instances() {
+		if instance.OutOfStock {
+			w.tell("scaler", "%s is out of resources", instance.ID)
+		}
+	}
+	return nil
 }
 
 func scaledDown(n *model.NodeStatus) bool {

@@ -22,14 +22,15 @@ type command func(w *World, args string) error
 
 // operatorCommands are what a person does. Those in faultCommands are what befalls them.
 var operatorCommands = map[string]command{
-	"set":      (*World).editSet,   // set web {replicas: 3}: add or edit a node set
-	"unset":    (*World).removeSet, // unset web
-	"rename":   (*World).renameSet, // rename web app
-	"spec":     (*World).editSpec,  // spec {paused: true}
-	"app":      (*World).editApp,   // app db {replicas: 1, minAvailable: 1, volume: fsn1}
-	"annotate": (*World).annotate,  // annotate c-web-1 lotse.dev/replace=true; also on "cluster"; no value removes it
-	"plan":     (*World).plan,      // what `lotse plan` would say of the spec as it stands
-	"show":     (*World).show,      // show status, servers, nodes, pods or cloud
+	"set":      (*World).editSet,         // set web {replicas: 3}: add or edit a node set
+	"unset":    (*World).removeSet,       // unset web
+	"rename":   (*World).renameSet,       // rename web app
+	"spec":     (*World).editSpec,        // spec {paused: true}
+	"app":      (*World).editApp,         // app db {replicas: 1, minAvailable: 1, volume: fsn1}
+	"annotate": (*World).annotate,        // annotate c-web-1 lotse.dev/replace=true; also on "cluster"; no value removes it
+	"scaler":   (*World).scaleExternally, // scaler web 2, -1 or c-web-1: cluster-autoscaler grows, shrinks or deletes
+	"plan":     (*World).plan,            // what `lotse plan` would say of the spec as it stands
+	"show":     (*World).show,            // show status, servers, nodes, pods or cloud
 
 	"create":  plain((*World).create),
 	"start":   plain((*World).start), // create and settle, untold
