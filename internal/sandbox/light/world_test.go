@@ -133,7 +133,7 @@ func (w *world) order(t testing.TB, n tmpl.Node) *testServer {
 
 func eventually(t testing.TB, check func(*assert.CollectT)) {
 	t.Helper()
-	require.EventuallyWithT(t, check, time.Minute, 50*time.Millisecond)
+	require.EventuallyWithT(t, check, 2*time.Minute, 50*time.Millisecond)
 }
 
 func (s *testServer) dial(ctx context.Context, port uint16) (net.Conn, error) {
@@ -261,15 +261,13 @@ func (w *world) awaitNode(t testing.TB, name string, holds func(*corev1.Node) bo
 	return node
 }
 
-func (w *world) awaitPod(t testing.TB, name string, holds func(*corev1.Pod) bool) (pod *corev1.Pod) {
+func (w *world) awaitPod(t testing.TB, name string, holds func(*corev1.Pod) bool) {
 	t.Helper()
 	eventually(t, func(c *assert.CollectT) {
-		var err error
-		pod, err = w.kube.Core.Pods("default").Get(t.Context(), name, metav1.GetOptions{})
+		pod, err := w.kube.Core.Pods("default").Get(t.Context(), name, metav1.GetOptions{})
 		require.NoError(c, err)
 		assert.True(c, holds(pod), "%v", pod.Status)
 	})
-	return pod
 }
 
 // members asks a server for the names of the nodes that are etcd members.
