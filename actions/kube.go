@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -30,6 +31,9 @@ import (
 	"github.com/lotse-k8s/lotse/model"
 )
 
+// maxPatches leaves the API server room for the Lease and the status while hundreds of Nodes register.
+const maxPatches = 16
+
 // nodeContention paces a patch of a new Node, which several controllers write at once.
 var nodeContention = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Jitter: 2}
 
@@ -40,6 +44,7 @@ type Kube struct {
 	policy  *policyclient.PolicyV1Client
 	storage *storageclient.StorageV1Client
 	caches  atomic.Pointer[caches]
+	patches *semaphore.Weighted
 }
 
 var _ model.Kubernetes = (*Kube)(nil)
@@ -53,7 +58,7 @@ func NewKube(config *kuberest.Config) (*Kube, error) {
 	if err != nil {
 		return nil, err
 	}
-	var k Kube
+	k := Kube{patches: semaphore.NewWeighted(maxPatches)}
 	var errs [4]error
 	k.core, errs[0] = coreclient.NewForConfigAndClient(config, client)
 	k.apps, errs[1] = appsclient.NewForConfigAndClient(config, client)
@@ -71,6 +76,10 @@ func (k *Kube) PatchNode(ctx context.Context, patch model.NodePatch) error {
 }
 
 func (k *Kube) patchNode(ctx context.Context, patch model.NodePatch) error {
+	if err := k.patches.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer k.patches.Release(1)
 	return retry.RetryOnConflict(nodeContention, func() error {
 		node, err := k.core.Nodes().Get(ctx, patch.Name, metav1.GetOptions{})
 		if err != nil {

@@ -6,17 +6,13 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lotse-k8s/lotse/model"
 )
 
 const (
-	// maxSteps is how many nodes take their step at once.
-	maxSteps = 64
-	// stepLimit ends one node's step, and stageLimit any other stage of a pass.
-	stepLimit  = 30 * time.Second
+	// stageLimit ends the reading of the world, and the work on what surrounds the servers.
 	stageLimit = time.Minute
 	// retryAfter follows a pass that could not read or save the Cluster.
 	retryAfter = time.Second
@@ -32,6 +28,7 @@ type loop struct {
 	memory *model.Memory
 	record *record
 	events *events
+	turns  turns
 }
 
 // run makes passes until ctx ends or the model says to step down.
@@ -78,12 +75,7 @@ func (l *loop) pass(ctx context.Context) (*model.Pass, error) {
 	}
 
 	within(ctx, stageLimit, func(ctx context.Context) { pass.Prepare(ctx, l.act) })
-	var steps errgroup.Group
-	steps.SetLimit(maxSteps)
-	for _, node := range pass.Due() {
-		steps.Go(func() error { l.step(ctx, node, pass); return nil })
-	}
-	_ = steps.Wait()
+	l.takeSteps(ctx, pass)
 
 	pass.Conclude()
 	if err := l.record.saveOutcome(ctx, cluster); err != nil {
@@ -93,18 +85,6 @@ func (l *loop) pass(ctx context.Context) (*model.Pass, error) {
 	l.events.publish(pass)
 	l.metrics.publish(cluster, pass)
 	return pass, nil
-}
-
-// step lets one node make progress. Its failure is in the status, and stops no other node.
-func (l *loop) step(ctx context.Context, node *model.NodeStatus, pass *model.Pass) {
-	within(ctx, stepLimit, func(limited context.Context) {
-		phase := node.Phase()
-		if err := node.MakeProgress(limited, l.act, pass); err != nil && ctx.Err() == nil {
-			l.metrics.stepErrors.WithLabelValues(string(phase)).Inc()
-			l.events.stepFailed(node.Name, phase, err)
-		}
-	})
-	l.health.progressed()
 }
 
 func (l *loop) unreadable(err error) error {

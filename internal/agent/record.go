@@ -86,7 +86,7 @@ func (r *record) saveOutcome(ctx context.Context, cluster *model.Cluster) error 
 
 // write saves the status of cluster on top of base, which is what the API is thought to have.
 func (r *record) write(ctx context.Context, cluster, base *model.Cluster) error {
-	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	ctx, cancel := context.WithTimeout(ctx, stageLimit) // A large status takes a busy API server long.
 	defer cancel()
 	started := time.Now()
 	next := *base
