@@ -1,0 +1,154 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lotse-k8s/lotse/internal/sandbox/cloud"
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+const loneServer = `
+apiVersion: lotse.dev/v1
+kind: Cluster
+metadata: {name: prod}
+spec:
+  nodeSets:
+    - {name: api, apiServer: true, serverType: cx23, replicas: 1, locations: [fsn1, nbg1, hel1]}
+`
+
+func TestLongAgentRunsTheControlPlane(t *testing.T) {
+	tell(t, loneServer,
+		chapter{"the only server, which the leader is on, is replaced", func(s steered) {
+			s.Kubectl("create", "configmap", "written-first")
+			s.set("nodeSets/0/serverType", `"cx33"`)
+			assert.Equal(s.t, []string{"prod-api-2"}, living(s.settle("prod-api-1"), "api"))
+			assert.Equal(s.t, "prod-api-2", s.leader())
+		}},
+		chapter{"one becomes three", func(s steered) {
+			s.set("nodeSets/0/replicas", "3")
+			s.assertVoters(living(s.settle(), "api"), 3)
+		}},
+		chapter{"the leader's server is deleted in the console", func(s steered) {
+			leader := s.leader()
+			s.Fault(cloud.Fault{Kind: cloud.Destroy, Server: leader})
+			s.assertVoters(living(s.settle(leader), "api"), 3)
+		}},
+		chapter{"three become one, and nothing is lost", threeBecomeOne},
+	)
+}
+
+func (s steered) leader() string {
+	s.t.Helper()
+	return s.Kubectl("-n", "kube-system", "get", "lease", "lotse-agent", "-o", "jsonpath={.spec.holderIdentity}")
+}
+
+func (s steered) assertVoters(names []string, count int) {
+	s.t.Helper()
+	assert.Len(s.t, names, count)
+	var voters []string
+	for _, node := range s.nodes() {
+		if model.NodeFrom(&node).Voter {
+			voters = append(voters, node.Name)
+		}
+	}
+	assert.ElementsMatch(s.t, names, voters)
+}
+
+func threeBecomeOne(s steered) {
+	before := living(s.Cluster(), "api")
+	s.set("nodeSets/0/replicas", "1")
+	cluster := s.settle()
+	s.assertVoters(living(cluster, "api"), 1)
+
+	var leaves []time.Time // when each began to leave etcd, and when it had
+	for _, name := range slices.DeleteFunc(before, func(name string) bool { return name == living(cluster, "api")[0] }) {
+		leaves = append(leaves, s.entered(cluster, name, model.Leaving).Time.Time, s.entered(cluster, name, model.Deleting).Time.Time)
+	}
+	assert.True(s.t, !leaves[2].Before(leaves[1]) || !leaves[0].Before(leaves[3]), "members leave one at a time: %v", leaves)
+	assert.Contains(s.t, s.Kubectl("events", "--for", "cluster/prod"), "SnapshotCopied")
+	s.Kubectl("get", "configmap", "written-first")
+}
+
+const splitMesh = `
+apiVersion: lotse.dev/v1
+kind: Cluster
+metadata: {name: prod}
+spec:
+  network: {mode: mesh}
+  nodeSets:
+    - {name: api, apiServer: true, serverType: cx23, replicas: 1, locations: [fsn1]}
+    - {name: far, serverType: cpx11, replicas: 1, locations: [ash]}
+`
+
+func TestLongAgentRunsAMesh(t *testing.T) {
+	tell(t, splitMesh,
+		chapter{"workers in another zone stay off the private network", func(s steered) {
+			s.set("nodeSets/1/replicas", "2")
+			s.settle()
+			for _, server := range s.Servers() {
+				assert.Equal(s.t, server.Labels[label.APIServer] == "true", len(server.PrivateNet) > 0, server.Name)
+			}
+		}},
+		chapter{"the firewalls follow the spec, and let the agent in", firewallsFollowSpec},
+		chapter{"etcd moves to servers of its own", rolesSplit},
+		chapter{"delete leaves nothing", func(s steered) {
+			s.Lotse("delete", "prod", "--yes")
+			assert.Empty(s.t, s.Servers())
+			assert.Empty(s.t, s.openPorts())
+		}},
+	)
+}
+
+// openPorts lists what the project's firewalls let in.
+func (s steered) openPorts() (open []string) {
+	firewalls, err := s.Console.Firewall.All(context.Background())
+	require.NoError(s.t, err)
+	for _, firewall := range firewalls {
+		for _, rule := range firewall.Rules {
+			for _, source := range rule.SourceIPs {
+				if rule.Port != nil && source.IP.To4() != nil {
+					open = append(open, fmt.Sprintf("%s %s from %s", rule.Protocol, *rule.Port, &source))
+				}
+			}
+		}
+	}
+	return open
+}
+
+func firewallsFollowSpec(s steered) {
+	const wireGuard, api = "udp 51820-51821 from 0.0.0.0/0", "tcp 6443 from 0.0.0.0/0"
+	assert.ElementsMatch(s.t, []string{wireGuard, api, "tcp 22 from 0.0.0.0/0"}, s.openPorts())
+
+	s.set("access/sshFrom", `["198.51.100.0/24"]`)
+	old := living(s.settle(), "far")[0]
+	s.Lotse("replace", old)
+	leader, _ := s.settle(old).Status.Node(s.leader())
+	assert.ElementsMatch(s.t, []string{wireGuard, api, "tcp 22 from 198.51.100.0/24", "tcp 22 from " + leader.PublicIP + "/32"}, s.openPorts())
+}
+
+func rolesSplit(s steered) {
+	s.patch(`[{"op": "add", "path": "/spec/nodeSets/0/etcd", "value": false},
+		{"op": "add", "path": "/spec/nodeSets/-", "value": {"name": "etcd", "etcd": true, "serverType": "cx23", "replicas": 1, "locations": ["fsn1"]}}]`)
+	cluster := s.settle("prod-api-1")
+	s.assertVoters(living(cluster, "etcd"), 1)
+
+	agents, err := s.Kube().Core.Pods("kube-system").List(context.Background(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=lotse-agent"})
+	require.NoError(s.t, err)
+	for _, pod := range agents.Items {
+		assert.True(s.t, strings.HasPrefix(pod.Spec.NodeName, "prod-api-"), "an agent runs on %s", pod.Spec.NodeName)
+	}
+	s.set("nodeSets/1/replicas", "3")
+	assert.Len(s.t, living(s.settle(), "far"), 3)
+}
