@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"reflect"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -28,16 +29,25 @@ func (h *Hetzner) PutFirewall(ctx context.Context, firewall model.Firewall) (mod
 	return firewall, nil
 }
 
+// updateFirewall sends only what differs. Hetzner refuses a second change while
+// the first is running, so repeating the first would keep the second out for ever.
 func (h *Hetzner) updateFirewall(ctx context.Context, firewall model.Firewall, rules []hcloud.FirewallRule) error {
 	id, err := parseID(firewall.ID)
 	if err != nil {
 		return err
 	}
-	target := &hcloud.Firewall{ID: id}
+	present, _, err := h.api.Firewall.GetByID(ctx, id)
+	if err != nil {
+		return failure(err)
+	} else if present == nil {
+		return fmt.Errorf("firewall %s: %w", firewall.Name, model.ErrNotFound)
+	}
 	// The rules come first, so that a firewall is never applied with stale ones.
-	_, _, err = h.api.Firewall.SetRules(ctx, target, hcloud.FirewallSetRulesOpts{Rules: rules})
-	if err == nil && firewall.Selector != "" {
-		_, _, err = h.api.Firewall.ApplyResources(ctx, target, selected(firewall.Selector))
+	if !reflect.DeepEqual(each(present.Rules, ruleFrom), each(rules, ruleFrom)) {
+		_, _, err = h.api.Firewall.SetRules(ctx, present, hcloud.FirewallSetRulesOpts{Rules: rules})
+	}
+	if err == nil && firewall.Selector != "" && firewallFrom(present).Selector != firewall.Selector {
+		_, _, err = h.api.Firewall.ApplyResources(ctx, present, selected(firewall.Selector))
 	}
 	return unless(err, hcloud.ErrorCodeFirewallAlreadyApplied)
 }
@@ -98,13 +108,17 @@ func firewallFrom(f *hcloud.Firewall) model.Firewall {
 	}
 	for _, rule := range f.Rules {
 		if rule.Direction == hcloud.FirewallRuleDirectionIn {
-			firewall.Rules = append(firewall.Rules, model.FirewallRule{
-				Description: textOf(rule.Description), Protocol: string(rule.Protocol), Port: textOf(rule.Port),
-				Sources: each(rule.SourceIPs, func(source net.IPNet) string { return source.String() }),
-			})
+			firewall.Rules = append(firewall.Rules, ruleFrom(rule))
 		}
 	}
 	return firewall
+}
+
+func ruleFrom(rule hcloud.FirewallRule) model.FirewallRule {
+	return model.FirewallRule{
+		Description: textOf(rule.Description), Protocol: string(rule.Protocol), Port: textOf(rule.Port),
+		Sources: each(rule.SourceIPs, func(source net.IPNet) string { return source.String() }),
+	}
 }
 
 func optional(text string) *string {

@@ -29,8 +29,8 @@ type project struct {
 	labels map[string]string
 }
 
-func newProject(t *testing.T) *project {
-	p := &project{Cloud: cloudtest.Start(t), t: t, key: keys.Generate()}
+func newProject(t *testing.T, configs ...cloud.Config) *project {
+	p := &project{Cloud: cloudtest.Start(t, configs...), t: t, key: keys.Generate()}
 	settings, err := env.Read(p.Getenv)
 	require.NoError(t, err)
 	p.act = actions.New(actions.Config{Settings: settings, Key: p.key, Token: func() env.Secret { return env.NewSecret(p.Token) }})
@@ -202,6 +202,18 @@ func TestResourcesReadBackAndEveryChangeCanBeRepeated(t *testing.T) {
 	assert.Empty(t, read.Firewalls)
 	assert.Empty(t, read.SSHKeys)
 	t.Run("as the OpenAPI document says", func(t *testing.T) { cloudtest.CheckOpenAPI(t, p.Requests()) })
+}
+
+func TestAFirewallGetsNewRulesAndItsSelectorBack(t *testing.T) {
+	p, ctx := newProject(t, cloud.Config{ActionTime: time.Second}), t.Context()
+	firewall, err := p.act.PutFirewall(ctx, model.Firewall{Resource: p.resource("nodes")})
+	require.NoError(t, err)
+	firewall.Selector = label.OfCluster(p.key.ClusterID())
+	firewall.Rules = []model.FirewallRule{{Protocol: "icmp", Sources: []string{"0.0.0.0/0"}}}
+	p.eventually(func() error { _, err := p.act.PutFirewall(ctx, firewall); return err })
+	read, err := p.act.ReadResources(ctx)
+	require.NoError(t, err)
+	assert.Equal(t, []model.Firewall{firewall}, read.Firewalls)
 }
 
 func TestCatalog(t *testing.T) {

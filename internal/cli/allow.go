@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -58,16 +59,29 @@ func (a *app) allow(ctx context.Context, name string, sources []string) error {
 	firewall := model.RescueFirewall(model.Identity{ID: estate.ID, Name: estate.Name}, sources, time.Now())
 	if i := slices.IndexFunc(estate.Firewalls, func(f model.Firewall) bool { return f.Name == firewall.Name }); i >= 0 {
 		firewall.ID = estate.Firewalls[i].ID
-		if err := p.SetLabels(ctx, model.KindFirewall, firewall.ID, firewall.Labels); err != nil {
-			return err
-		}
 	}
-	if _, err := p.PutFirewall(ctx, firewall); err != nil {
+	if err := p.putRescue(ctx, firewall); err != nil {
 		return err
 	}
 	fmt.Fprintf(a.Stdout, "%s: %s may reach SSH and the Kubernetes API for 24 hours\n", estate.Name, strings.Join(sources, ", "))
 	a.progress("That takes a few seconds. To make it last, add it to spec.access with `kubectl edit cluster %s`.", estate.Name)
 	return nil
+}
+
+// putRescue waits for an earlier change of the firewall to end.
+func (p *project) putRescue(ctx context.Context, firewall model.Firewall) error {
+	for began := time.Now(); ; {
+		_, err := p.PutFirewall(ctx, firewall)
+		if err == nil && firewall.ID != "" {
+			err = p.SetLabels(ctx, model.KindFirewall, firewall.ID, firewall.Labels) // They say when it expires.
+		}
+		if !errors.Is(err, model.ErrBusy) || time.Since(began) > time.Minute {
+			return err
+		}
+		if err := pause(ctx, time.Second); err != nil {
+			return err
+		}
+	}
 }
 
 // parseSources turns addresses and ranges into ranges.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"encoding/json"
 	"path/filepath"
 	"strings"
@@ -10,20 +9,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lotse-k8s/lotse/internal/sandbox/cloudtest"
 	"github.com/lotse-k8s/lotse/model"
 )
 
 func TestPlanOfANewCluster(t *testing.T) {
-	cloud, home := cloudtest.Start(t), t.TempDir()
-	lotse := func(stdin string, args ...string) (stdout, stderr string, code int) {
-		var out, progress strings.Builder
-		getenv := func(name string) string {
-			return cmp.Or(cloud.Getenv(name), map[string]string{"LOTSE_HOME": home, "KUBECONFIG": filepath.Join(home, "none")}[name])
-		}
-		code = Run(t.Context(), Process{Args: args, Getenv: getenv, Stdin: strings.NewReader(stdin), Stdout: &out, Stderr: &progress})
-		return out.String(), progress.String(), code
-	}
+	cloud := newDesk(t)
+	lotse := cloud.lotse
 	starter, _, _ := lotse("", "init", "shop")
 
 	t.Run("a bad file asks Hetzner nothing", func(t *testing.T) {

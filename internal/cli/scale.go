@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +15,9 @@ import (
 	"github.com/lotse-k8s/lotse/model"
 	"github.com/lotse-k8s/lotse/rest"
 )
+
+// negativeNumber matches the complaint about a number that was taken for a flag.
+var negativeNumber = regexp.MustCompile(` in -\d+$`)
 
 // editFlags are the flags of a command that edits the Cluster.
 type editFlags struct {
@@ -39,6 +44,12 @@ func (a *app) scaleCommand() *cobra.Command {
 		ValidArgsFunction: a.completeSet,
 	}
 	flags := a.editFlags(command)
+	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if negativeNumber.MatchString(err.Error()) {
+			return errors.New("the number of nodes cannot be negative: give 0 or more")
+		}
+		return err
+	})
 	command.RunE = func(command *cobra.Command, args []string) error {
 		replicas, err := strconv.ParseInt(args[1], 10, 32)
 		if err != nil || replicas < 0 {

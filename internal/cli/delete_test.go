@@ -1,0 +1,191 @@
+package cli
+
+import (
+	"encoding/json"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lotse-k8s/lotse/internal/sandbox/cloud"
+	"github.com/lotse-k8s/lotse/label"
+)
+
+type labels = map[string]string
+
+func (d *desk) wait(err error, actions ...*hcloud.Action) {
+	d.t.Helper()
+	require.NoError(d.t, err)
+	require.NoError(d.t, d.Console.Action.WaitFor(d.t.Context(), actions...))
+}
+
+func (d *desk) network(name string, l labels) *hcloud.Network {
+	_, ipRange, _ := net.ParseCIDR("10.0.0.0/16")
+	network, _, err := d.Console.Network.Create(d.t.Context(), hcloud.NetworkCreateOpts{
+		Name: name, Labels: l, IPRange: ipRange,
+		Subnets: []hcloud.NetworkSubnet{{Type: hcloud.NetworkSubnetTypeCloud, IPRange: ipRange, NetworkZone: "eu-central"}},
+	})
+	require.NoError(d.t, err)
+	return network
+}
+
+func (d *desk) server(name string, l labels, networks ...*hcloud.Network) *hcloud.Server {
+	made, _, err := d.Console.Server.Create(d.t.Context(), hcloud.ServerCreateOpts{
+		Name: name, Labels: l, Networks: networks,
+		ServerType: &hcloud.ServerType{Name: "cx23"}, Image: &hcloud.Image{Name: "ubuntu-24.04"}, Location: &hcloud.Location{Name: "fsn1"},
+	})
+	d.wait(err, append(made.NextActions, made.Action)...)
+	return made.Server
+}
+
+func (d *desk) balancer(name string, l labels, network *hcloud.Network, targets ...*hcloud.Server) {
+	made, _, err := d.Console.LoadBalancer.Create(d.t.Context(), hcloud.LoadBalancerCreateOpts{
+		Name: name, Labels: l, Network: network, LoadBalancerType: &hcloud.LoadBalancerType{Name: "lb11"}, Location: &hcloud.Location{Name: "fsn1"},
+	})
+	d.wait(err, made.Action)
+	for _, server := range targets {
+		action, _, err := d.Console.LoadBalancer.AddServerTarget(d.t.Context(), made.LoadBalancer, hcloud.LoadBalancerAddServerTargetOpts{Server: server})
+		d.wait(err, action)
+	}
+}
+
+// build makes by hand what a cluster with a Service and a volume has, and returns its network.
+func (d *desk) build(name, id string) *hcloud.Network {
+	ours := labels{label.ClusterID: id, label.Cluster: name}
+	network := d.network(id, labels{label.ClusterID: id, label.Cluster: name, label.Founded: "true"})
+	d.server(id+"-api-1", labels{label.ClusterID: id, label.Cluster: name, label.APIServer: "true"}, network)
+	worker := d.server(id+"-web-1", ours, network)
+	d.balancer(id+"-service", labels{label.ServiceUID: "1"}, nil, worker)
+	volume, _, err := d.Console.Volume.Create(d.t.Context(), hcloud.VolumeCreateOpts{Name: id + "-data", Size: 20, Server: worker})
+	d.wait(err, append(volume.NextActions, volume.Action)...)
+	_, _, err = d.Console.Firewall.Create(d.t.Context(), hcloud.FirewallCreateOpts{Name: id + "-nodes", Labels: ours, ApplyTo: []hcloud.FirewallResource{
+		{Type: hcloud.FirewallResourceTypeLabelSelector, LabelSelector: &hcloud.FirewallResourceLabelSelector{Selector: label.OfCluster(id)}},
+	}})
+	require.NoError(d.t, err)
+	return network
+}
+
+// names returns the names of all that the project has.
+func (d *desk) names() (names []string) {
+	for _, kind := range []string{"servers", "networks", "firewalls", "load_balancers", "volumes"} {
+		request, err := d.Console.NewRequest(d.t.Context(), "GET", "/"+kind, nil)
+		require.NoError(d.t, err)
+		var answer map[string]json.RawMessage
+		_, err = d.Console.Do(request, &answer)
+		require.NoError(d.t, err)
+		var items []struct{ Name string }
+		require.NoError(d.t, json.Unmarshal(answer[kind], &items))
+		for _, item := range items {
+			names = append(names, item.Name)
+		}
+	}
+	return names
+}
+
+func TestDeleteInterruptedAfterEveryChangeTakesOnlyItsOwn(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.build("blog", "b")
+	stranger := d.server("shop-web-9", labels{label.Cluster: "shop"})
+	others := d.names()
+	network := d.build("shop", "s")
+	d.balancer("idle-service", labels{label.ServiceUID: "2"}, network)
+	d.balancer("strangers-service", labels{label.ServiceUID: "3"}, network, stranger)
+	d.balancer("made-by-hand", nil, network)
+
+	var stdout string
+	runs := 0
+	for code := 1; code != 0; runs++ {
+		require.Less(t, runs, 100)
+		made := func() int { return len(d.Requests().Writes().Where(func(r cloud.Request) bool { return r.Status < 400 })) }
+		before, networkDeletes := made(), func() int { return len(d.Requests().Matching("DELETE /networks/*")) }
+		stdout, _, code = d.lotseUntil(func() bool { return made() > before && networkDeletes() == 0 }, "", "delete", "shop", "--yes")
+	}
+	assert.Greater(t, runs, 4)
+	assert.ElementsMatch(t, append(others, "s-data", "strangers-service", "made-by-hand"), d.names())
+	assert.Regexp(t, `s-data .* 20 GB +fsn1 +1\.00 EUR a month`, stdout)
+
+	var order []string
+	for _, r := range d.Requests().Writes() {
+		order = append(order, r.Method+" "+strings.Split(r.Path, "/")[2])
+	}
+	assert.Less(t, slices.Index(order, "POST servers"), slices.Index(order, "PUT volumes"), "the agent is stopped first")
+	assert.Less(t, slices.Index(order, "DELETE servers"), slices.Index(order, "POST firewalls"), "no server loses its firewall")
+	assert.Equal(t, "DELETE networks", order[len(order)-1])
+
+	_, stderr, code := d.lotse("", "delete", "shop", "--yes")
+	assert.Zero(t, code)
+	assert.Contains(t, stderr, "Nothing to delete")
+}
+
+func TestDeleteRidesOutFailuresAndLostReplies(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.build("shop", "s")
+	d.Fault(cloud.Fault{Kind: cloud.APIError, Status: 503, Method: "POST", Count: 1})
+	d.Fault(cloud.Fault{Kind: cloud.LostReply, Method: "DELETE", Count: 3})
+	_, stderr, code := d.lotse("yes\n", "delete", "shop")
+	assert.Zero(t, code, stderr)
+	assert.Equal(t, []string{"s-data"}, d.names())
+}
+
+func TestDeleteStopsAtAProtectedServer(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.build("shop", "s")
+	action, _, err := d.Console.Server.ChangeProtection(t.Context(), d.servers()[1], hcloud.ServerChangeProtectionOpts{Delete: new(true), Rebuild: new(true)})
+	d.wait(err, action)
+	_, stderr, code := d.lotse("", "delete", "shop", "--yes")
+	assert.Equal(t, 1, code)
+	assert.Regexp(t, `delete server s-web-1: .*protected`, stderr)
+	assert.Subset(t, d.names(), []string{"s-web-1", "s-nodes", "s"})
+	stdout, _, _ := d.lotse("", "list")
+	assert.Regexp(t, `shop +deleting`, stdout)
+}
+
+func TestDeleteChangesNothingWithoutAYesOrAClearName(t *testing.T) {
+	d := newDesk(t)
+	d.build("shop", "s")
+	_, stderr, code := d.lotse("no\n", "delete", "shop")
+	assert.Equal(t, 1, code)
+	assert.Regexp(t, `(?s)s-web-1.*s-service.*s-data.*Delete shop for good\?`, stderr)
+
+	d.build("shop", "twin")
+	_, stderr, code = d.lotse("", "delete", "shop", "--yes")
+	assert.Equal(t, 2, code)
+	assert.Contains(t, stderr, "s, twin")
+	assert.Empty(t, d.Requests().Writes())
+}
+
+func TestList(t *testing.T) {
+	d := newDesk(t)
+	stdout, _, _ := d.lotse("", "list", "-o", "json")
+	assert.JSONEq(t, "[]", stdout)
+	d.build("shop", "s")
+	d.server("someones", nil)
+	stdout, _, _ = d.lotse("", "list", "-o", "json")
+	assert.JSONEq(t, `[{"name": "shop", "id": "s", "state": "founded", "servers": 2, "apiServers": 1, "monthly": "19.50", "currency": "EUR"}]`, stdout)
+}
+
+func TestAllowTakesThePlaceOfAnEarlierOne(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, cloud.Config{ActionTime: 500 * time.Millisecond})
+	d.build("shop", "s")
+	for _, from := range []string{"198.51.100.0/24", "2001:db8::7"} {
+		_, stderr, code := d.lotse("", "allow", "shop", "--from", from)
+		require.Zero(t, code, stderr)
+	}
+	rescue, _, err := d.Console.Firewall.GetByName(t.Context(), "shop-rescue")
+	require.NoError(t, err)
+	require.Len(t, rescue.Rules, 2)
+	for _, rule := range rescue.Rules {
+		require.Len(t, rule.SourceIPs, 1)
+		assert.Equal(t, "2001:db8::7/128", rule.SourceIPs[0].String())
+	}
+	assert.Equal(t, label.OfCluster("s"), rescue.AppliedTo[0].LabelSelector.Selector)
+}
