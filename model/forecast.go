@@ -159,6 +159,7 @@ func (p *Pass) pretendBalancer() {
 
 func (o *Outlook) conclude(p *Pass) {
 	o.After = p.cost()
+	p.reportUnknownKeys()
 	for _, f := range p.findings {
 		if f.reason.condition == ConditionStalled {
 			o.Problems = append(o.Problems, f.message)

@@ -38,6 +38,14 @@ func (p *Pass) AgentInCharge() bool {
 	return p.memory.runner.Founding == FoundNew && p.network() != nil && p.network().Labels[label.Founded] != ""
 }
 
+// TokenRefusal returns Hetzner's refusal of the token, or nil.
+func (p *Pass) TokenRefusal() error {
+	if errors.Is(p.memory.cloud.err, ErrUnauthorized) {
+		return p.memory.cloud.err
+	}
+	return nil
+}
+
 func (p *Pass) findFounder() *node {
 	candidates := p.nodes.where((*node).staying, (*node).isAPIServer, (*node).isEtcd)
 	if network := p.network(); network != nil {

@@ -51,15 +51,13 @@ func (p *Pass) ensureSSHKeys(ctx context.Context, act Actions) error {
 // sshKeyID uses a key that the project has already, whoever added it: Hetzner takes each key once.
 func (p *Pass) sshKeyID(ctx context.Context, act Actions, entry, purpose string) (id string, err error) {
 	resources, body := p.memory.resources.value, keyBody(entry)
-	for _, key := range resources.SSHKeys {
-		if key.Name == entry || body != "" && keyBody(key.PublicKey) == body {
-			return key.ID, nil
-		}
+	if key := p.registeredKey(entry); key != nil {
+		return key.ID, nil
 	}
 	err = p.gated("key "+entry, func() error {
 		if body == "" {
 			p.memory.resources.expire() // It may have been added since.
-			return fmt.Errorf("%w: the Hetzner project has no SSH key called %.80q; add it there, or give the public key itself", ErrRefused, entry)
+			return noSuchKey(entry)
 		}
 		name := p.cluster.Name + "-" + purpose + "-" + digest(body)
 		key, err := act.CreateSSHKey(ctx, SSHKey{Resource: p.memory.identity.resource(name, purpose), PublicKey: body})
@@ -69,4 +67,27 @@ func (p *Pass) sshKeyID(ctx context.Context, act Actions, entry, purpose string)
 		return p.rereadAfter(err)
 	}, ErrRefused, ErrNameTaken)
 	return id, err
+}
+
+func (p *Pass) registeredKey(entry string) *SSHKey {
+	body := keyBody(entry)
+	for _, key := range p.memory.resources.value.SSHKeys {
+		if key.Name == entry || body != "" && keyBody(key.PublicKey) == body {
+			return &key
+		}
+	}
+	return nil
+}
+
+// reportUnknownKeys tells a forecast what ensureSSHKeys would find.
+func (p *Pass) reportUnknownKeys() {
+	for i, entry := range p.spec.Access.SSHKeys {
+		if keyBody(entry) == "" && p.registeredKey(entry) == nil {
+			p.report(reasonResourceRefused, "%s: %v", itemPath("spec.access.sshKeys", i), noSuchKey(entry))
+		}
+	}
+}
+
+func noSuchKey(name string) error {
+	return fmt.Errorf("%w: the Hetzner project has no SSH key called %.80q; add it there, or give the public key itself", ErrRefused, name)
 }

@@ -60,6 +60,12 @@ func (c *Cluster) ValidateNew() error {
 	if !slices.ContainsFunc(c.Spec.NodeSets, canFound) {
 		v.fail("spec.nodeSets", "the first server runs both the API and etcd: start with a set that has both roles, and split them once the cluster is up")
 	}
+	if len(c.Spec.Access.SSHFrom) == 0 {
+		v.fail("spec.access.sshFrom", "lets nobody in, and the first server is set up over SSH: list your address, and empty it once the cluster is up")
+	}
+	if len(c.Spec.Access.APIFrom) == 0 {
+		v.fail("spec.access.apiFrom", "lets nobody in, so nobody could see the cluster come up: list your address, and empty it once the cluster is up")
+	}
 	return errors.Join(v.faults...)
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/lotse-k8s/lotse/model"
 )
 
+const tokenAdvice = "Make a Read & Write token in the Hetzner Console, under Security > API tokens, and set HCLOUD_TOKEN"
+
 var errNoCluster = errors.New("the token's Hetzner project has no cluster")
 
 // actionsConfig holds the settings, the Hetzner token and a key, which may be zero.
@@ -41,7 +43,7 @@ func (a *app) openProject(ctx context.Context) (*project, error) {
 	p := &project{Hetzner: actions.NewHetzner(config)}
 	p.inventory, err = p.ReadInventory(ctx, "")
 	if errors.Is(err, model.ErrUnauthorized) {
-		return nil, fmt.Errorf("%w\nMake a Read & Write token in the Hetzner Console, under Security > API tokens, and set HCLOUD_TOKEN", err)
+		return nil, fmt.Errorf("%w\n%s", err, tokenAdvice)
 	}
 	return p, err
 }

@@ -106,6 +106,7 @@ func TestCreateShowsTheCostAndBuysNothingWithoutAYes(t *testing.T) {
 }
 
 func TestCreateRefusesANameThatIsTaken(t *testing.T) {
+	t.Parallel()
 	t.Run("by another cluster", func(t *testing.T) {
 		d := newDesk(t)
 		d.build("shop", "theirs")

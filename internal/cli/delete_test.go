@@ -102,7 +102,9 @@ func TestDeleteInterruptedAfterEveryChangeTakesOnlyItsOwn(t *testing.T) {
 	runs := 0
 	for code := 1; code != 0; runs++ {
 		require.Less(t, runs, 100)
-		made := func() int { return len(d.Requests().Writes().Where(func(r cloud.Request) bool { return r.Status < 400 })) }
+		made := func() int {
+			return len(d.Requests().Writes().Where(func(r cloud.Request) bool { return r.Status < 400 }))
+		}
 		before, networkDeletes := made(), func() int { return len(d.Requests().Matching("DELETE /networks/*")) }
 		stdout, _, code = d.lotseUntil(func() bool { return made() > before && networkDeletes() == 0 }, "", "delete", "shop", "--yes")
 	}

@@ -14,8 +14,12 @@ import (
 	"github.com/lotse-k8s/lotse/model"
 )
 
+// hintAfter is longer than a server usually takes to answer.
+const hintAfter = 3 * time.Minute
+
 // narrator reports each node's phases as they change.
 type narrator struct {
+	app    *app
 	say    func(string)
 	began  time.Time
 	phases map[string]model.Phase
@@ -24,7 +28,12 @@ type narrator struct {
 }
 
 func (a *app) newNarrator() *narrator {
-	return &narrator{say: a.newsTeller(), began: time.Now(), phases: map[string]model.Phase{}}
+	return &narrator{app: a, say: a.newsTeller(), began: time.Now(), phases: map[string]model.Phase{}}
+}
+
+// hintLater gives advice about a wait that lasts too long, unless the timer is stopped.
+func (n *narrator) hintLater(hint string) *time.Timer {
+	return time.AfterFunc(hintAfter, func() { n.app.progress("%s", hint) })
 }
 
 // skip takes the present state as known.
@@ -70,23 +79,28 @@ func stalled(cluster *model.Cluster) error {
 
 // timeoutFlag adds --timeout.
 func timeoutFlag(command *cobra.Command) *time.Duration {
-	return command.Flags().Duration("timeout", 30*time.Minute, "how long to wait for the cluster to be Ready")
+	limit := command.Flags().Duration("timeout", 30*time.Minute, "how long to wait for the cluster to be Ready")
+	command.PreRunE = func(*cobra.Command, []string) error {
+		if *limit <= 0 {
+			return errors.New("--timeout must be more than 0")
+		}
+		return nil
+	}
+	return limit
 }
 
 // awaitReady follows the agent until it has answered the present spec with Ready or Stalled.
 func awaitReady(ctx context.Context, c *connection, story *narrator, limit time.Duration) (*model.Cluster, error) {
 	watching, stop := context.WithTimeout(ctx, limit)
 	defer stop()
-	// A watch may start with an older state, which can be Ready for an older spec.
-	var generation int64
-	if present, err := c.cluster(watching); err == nil {
-		generation = present.Generation
-	}
+	silence := story.hintLater(fmt.Sprintf("The Kubernetes API does not answer yet. If access.apiFrom lacks your address, `lotse allow %s` lets it in.", c.name))
+	defer silence.Stop()
 	var settled *model.Cluster
 	c.clusters.Watch(watching, c.name, func(cluster *model.Cluster) {
-		if cluster == nil || cluster.Generation < generation || settled != nil {
+		if cluster == nil || settled != nil {
 			return
 		}
+		silence.Stop()
 		story.tell(cluster)
 		ready := meta.IsStatusConditionTrue(cluster.Status.Conditions, model.ConditionReady)
 		if cluster.Status.ObservedGeneration >= cluster.Generation && (ready || stalled(cluster) != nil) {

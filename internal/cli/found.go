@@ -98,6 +98,8 @@ func (a *app) found(ctx context.Context, f *founding, story *narrator) error {
 // driveFounder runs the agent's own loop until the founder has had its hand-over, and returns the last pass.
 func (f *founding) driveFounder(ctx context.Context, act model.Actions, cluster *model.Cluster, story *narrator, wake <-chan struct{}) (*model.Pass, error) {
 	memory := model.NewMemory(identityOf(f.config.Key, cluster), model.Runner{Architectures: f.architectures, Founding: f.mode})
+	hint := story.hintLater(fmt.Sprintf("This is slow. If access.sshFrom lacks your address, `lotse allow %s` lets it in.", cluster.Name))
+	defer hint.Stop()
 	for {
 		pass := runPass(ctx, memory, act, cluster)
 		if ctx.Err() != nil {
@@ -106,6 +108,8 @@ func (f *founding) driveFounder(ctx context.Context, act model.Actions, cluster 
 		story.tell(cluster)
 		founder := pass.Founder()
 		switch {
+		case pass.TokenRefusal() != nil:
+			return pass, fmt.Errorf("%w\n%s", pass.TokenRefusal(), tokenAdvice)
 		case founder != nil && (founder.Phase() == model.Joining || pass.AgentInCharge()):
 			runPass(ctx, memory, act, cluster.DeepCopy()) // One more puts it behind the load balancer.
 			return pass, nil
