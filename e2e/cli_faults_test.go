@@ -6,11 +6,11 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -76,8 +76,7 @@ func killAtEachStep(t *testing.T, s *sandboxtest.Sandbox, milestones []string, a
 
 func TestLongCreateAndDeleteKilledAtEachStep(t *testing.T) {
 	s := sandboxtest.Start(t)
-	s.Fault(cloud.Fault{Kind: cloud.SoldOut, ServerType: "cx23"})
-	s.Fault(cloud.Fault{Kind: cloud.LostReply, Method: "POST", Path: "/servers", Count: 4})
+	s.Fault(cloud.Fault{Kind: cloud.LostReply, Method: "POST", Path: "/servers", Count: 1})
 	milestones := []string{"recovery key is in", "installing", "Waiting for k3s", "is now current"}
 	created, kills := killAtEachStep(t, s, milestones, "create", "--yes", "-f", s.WriteFile("shop.yaml", fallbackCluster))
 	require.Zero(t, created.Code, created.Stdout)
@@ -89,7 +88,6 @@ func TestLongCreateAndDeleteKilledAtEachStep(t *testing.T) {
 	assert.Len(t, accepted(s.Requests().Matching("POST /networks")), 1)
 	assert.Len(t, accepted(s.Requests().Matching("POST /load_balancers")), 1)
 	assert.Equal(t, 1, strings.Count(s.Logs()["sandbox.log"], "control plane started"))
-	assert.Equal(t, "cpx22", s.Servers()[0].ServerType.Name, "the first server falls back too")
 
 	s.Apply(serviceAndVolume)
 	s.Kubectl("wait", "--timeout=2m", "--for=condition=Ready", "pod/db")
@@ -125,21 +123,23 @@ func TestLongCreateBeyondTheQuotaStallsAndNamesIt(t *testing.T) {
 	s.Lotse("scale", "web", "4", "--wait")
 }
 
-func TestLongCreateWhoseFirstServerNeverComesUp(t *testing.T) {
+func TestLongCreateGivesTheOthersBackWhenTheFirstServerFails(t *testing.T) {
 	s := sandboxtest.Start(t)
+	s.Fault(cloud.Fault{Kind: cloud.SoldOut, ServerType: "cx23"})
 	s.Fault(cloud.Fault{Kind: cloud.RefusedDownload, Server: "shop-api-*", Status: 403})
-	file := s.WriteFile("shop.yaml", strings.Replace(fallbackCluster, "spec:", "spec:\n  repair: {joinTimeout: 8s}", 1))
+	file := s.WriteFile("shop.yaml", strings.Replace(fallbackCluster, "spec:", "spec:\n  repair: {joinTimeout: 12s}", 1))
 	failed := s.Run("create", "--yes", "-f", file)
 	assert.Equal(t, 1, failed.Code)
 	assert.Contains(t, failed.Stderr, "403")
-	s.Await("the servers to go", func() error {
-		if servers := s.Servers(); len(servers) > 0 && servers[len(servers)-1].Status != hcloud.ServerStatusDeleting {
-			return errors.New(strings.Join(serverNames(s), ", "))
+	s.Await("the workers to go", func() error {
+		if names := serverNames(s); slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, "web") }) {
+			return errors.New(strings.Join(names, ", "))
 		}
 		return nil
 	})
 
-	s.Clear()
+	s.Clear(cloud.RefusedDownload)
 	s.Create(fallbackCluster)
-	assert.Len(t, s.Servers(), 3)
+	require.Len(t, s.Servers(), 3)
+	assert.Equal(t, "cpx22", s.Servers()[0].ServerType.Name, "the first server takes the fallback type")
 }

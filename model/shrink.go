@@ -112,7 +112,7 @@ func (p *Pass) remove(n *node, reason string) bool {
 			return false
 		}
 	}
-	if !p.sure() {
+	if !n.in(Create) && !p.sure() { // One that waited for a new list would be ordered meanwhile.
 		return false
 	}
 	n.become(Delete, reason, p.now)

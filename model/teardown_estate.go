@@ -76,6 +76,11 @@ func (i *Inventory) Estate(id, name string) *Estate {
 	return e
 }
 
+// VolumesKeptFrom returns the volumes that deleting a cluster of that name has left.
+func (i *Inventory) VolumesKeptFrom(name string) []CloudVolume {
+	return slices.DeleteFunc(slices.Clone(i.Volumes), func(v CloudVolume) bool { return name == "" || v.Labels[label.Cluster] != name })
+}
+
 // madeForService does not go by the network alone: someone else's cluster may have joined it.
 func (e *Estate) madeForService(balancer LoadBalancer) bool {
 	if balancer.Labels[label.ServiceUID] == "" {

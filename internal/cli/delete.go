@@ -27,6 +27,8 @@ const (
 	maxRequests = 16
 )
 
+const keptHeading = "These volumes are kept, and billed until you delete them:"
+
 func (a *app) deleteCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "delete NAME",
@@ -51,7 +53,7 @@ func (a *app) delete(ctx context.Context, name string, yes bool) error {
 	estate, err := p.estate(name)
 	if errors.Is(err, errNoCluster) { // The rerun of a delete that had just finished ends here.
 		a.progress("Nothing to delete: %v.", err)
-		return nil
+		return a.recallVolumes(ctx, p, name)
 	} else if err != nil {
 		return err
 	}
@@ -73,8 +75,21 @@ func (a *app) delete(ctx context.Context, name string, yes bool) error {
 	}
 	a.retireKey(estate)
 	fmt.Fprintf(a.Stdout, "Deleted %s.\n", estate.Name)
-	writeVolumes(a.Stdout, "These volumes are kept, and billed until you delete them:", left, catalog)
+	writeVolumes(a.Stdout, keptHeading, left.Volumes, catalog)
 	return nil
+}
+
+// recallVolumes lists what an earlier delete has kept.
+func (a *app) recallVolumes(ctx context.Context, p *project, name string) error {
+	kept := p.inventory.VolumesKeptFrom(name)
+	if len(kept) == 0 {
+		return nil
+	}
+	catalog, err := p.ReadCatalog(ctx, nil)
+	if err == nil {
+		writeVolumes(a.Stdout, keptHeading, kept, catalog)
+	}
+	return err
 }
 
 // tearDown runs stage after stage, and returns what is left: the volumes.
@@ -165,17 +180,17 @@ func (a *app) retireKey(estate *model.Estate) {
 
 func (a *app) showDoomed(estate *model.Estate, catalog *model.Catalog) error {
 	err := view.New(a.Stderr, a.Getenv).Plan(estate.Farewell(catalog))
-	writeVolumes(a.Stderr, "It keeps these volumes:", estate, catalog)
+	writeVolumes(a.Stderr, "It keeps these volumes:", estate.Volumes, catalog)
 	return err
 }
 
-func writeVolumes(w io.Writer, heading string, estate *model.Estate, catalog *model.Catalog) {
-	if len(estate.Volumes) == 0 {
+func writeVolumes(w io.Writer, heading string, volumes []model.CloudVolume, catalog *model.Catalog) {
+	if len(volumes) == 0 {
 		return
 	}
 	fmt.Fprintln(w, heading)
 	table := newTable(w)
-	for _, v := range estate.Volumes {
+	for _, v := range volumes {
 		fmt.Fprintf(table, "  %s\tid %s\t%d GB\t%s\t%.2f %s a month\n", v.Name, v.ID, v.SizeGB, v.Location, v.Monthly(catalog), catalog.Currency)
 	}
 	table.Flush()

@@ -120,8 +120,9 @@ func TestDeleteInterruptedAfterEveryChangeTakesOnlyItsOwn(t *testing.T) {
 	assert.Less(t, slices.Index(order, "DELETE servers"), slices.Index(order, "POST firewalls"), "no server loses its firewall")
 	assert.Equal(t, "DELETE networks", order[len(order)-1])
 
-	_, stderr, code := d.lotse("", "delete", "shop", "--yes")
+	stdout, stderr, code := d.lotse("", "delete", "shop", "--yes")
 	assert.Zero(t, code)
+	assert.Contains(t, stdout, "s-data")
 	assert.Contains(t, stderr, "Nothing to delete")
 }
 
