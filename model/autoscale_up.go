@@ -124,9 +124,12 @@ func (s *scaler) seatOnBerths(pods []*Pod) []*demand {
 // withdrawable returns the refused orders that only the autoscaler wants, the latest first.
 func (s *scaler) withdrawable() (found nodes) {
 	for _, set := range s.scaled {
+		if set.nodes.has((*node).outdated) {
+			continue // A lower target would let the rollout retire a node that has no successor.
+		}
 		refused := set.nodes.where((*node).undeliverable, func(n *node) bool {
 			old := s.byName[n.Replaces]
-			return old == nil || !old.staying()
+			return old == nil || !old.exists() // Until then, pods may be on their way from it.
 		})
 		slices.Reverse(refused)
 		found = append(found, refused[:min(len(refused), set.spare())]...)

@@ -91,6 +91,15 @@ func scaledDown(n *model.NodeStatus) bool {
 	return strings.HasPrefix(n.Current().Reason, "the autoscaler")
 }
 
+// scalingDown reports whether the autoscaler has found a node unneeded. A new agent may, where the old one held back.
+func (w *World) scalingDown() bool {
+	return slices.ContainsFunc(w.cluster.Status.NodeSets, func(set *model.NodeSetStatus) bool {
+		return slices.ContainsFunc(set.Nodes, func(n *model.NodeStatus) bool {
+			return scaledDown(n) || strings.HasSuffix(n.WaitingFor, "not needed")
+		})
+	})
+}
+
 // checkScaleDown judges the autoscaler's removal of a node that is well.
 func (w *World) checkScaleDown(n *model.NodeStatus) {
 	for _, pod := range w.podsOn(n.Name) {

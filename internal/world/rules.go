@@ -193,8 +193,10 @@ func (w *World) checkChoice(spec *model.ClusterSpec, status *model.ClusterStatus
 	if !n.ControlPlane() {
 		fewest -= share(spec.Rollout.MaxUnavailable, set.Target, false)
 	}
+	if wanted := spec.NodeSet(set.Name); wanted != nil && wanted.Autoscaling != nil && !w.retired[n.Name] {
+		fewest = min(fewest, int(wanted.Autoscaling.Min)) // The same save may raise the target again.
+	}
 	if scaledDown(n) {
-		fewest = int(spec.NodeSet(set.Name).Autoscaling.Min)
 		w.checkScaleDown(n)
 	}
 	left := len(slices.DeleteFunc(slices.Clone(set.Nodes), func(o *model.NodeStatus) bool { return !inService(o) }))

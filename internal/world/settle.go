@@ -39,7 +39,7 @@ func (w *World) checkAtRest() {
 	w.faults.mishapCall = 0
 	before := w.counts
 	w.newAgent(w.leader.node, 0).pass()
-	if w.counts.Changes != before.Changes || w.counts.Saves != before.Saves {
+	if (w.counts.Changes != before.Changes || w.counts.Saves != before.Saves) && !w.scalingDown() {
 		w.violate("a pass over the settled cluster still changes something")
 	}
 }
