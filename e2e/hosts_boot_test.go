@@ -66,6 +66,10 @@ func TestHostsBoot(t *testing.T) {
 	t.Run("a node that cannot reach the cluster says so", func(t *testing.T) {
 		lonely.await(t, "lotse-node log", "ERROR: k3s has not started: .*failed to get CA certs")
 	})
+	t.Run("a node with a wrong token says so", func(t *testing.T) {
+		late.await(t, "echo wrong >/etc/lotse/token && lotse-node restart with-wrong-token", "")
+		late.await(t, "lotse-node log", "ERROR: k3s has not started: .*401 Unauthorized")
+	})
 	t.Run("user data with every option fits cloud-init's schema", func(t *testing.T) {
 		userData, err := tmpl.UserData(tmpl.Node{
 			Name: "elsewhere", Foreign: true, Mesh: true, Version: benchRelease, DownloadURL: b.downloads.URL,

@@ -3,9 +3,7 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -58,8 +56,10 @@ func TestHostsCluster(t *testing.T) {
 	step("an edit outlasts the reboot of the first API server", life.rebootFounder)
 	step("lost servers are replaced and 3 members become 1, with every write kept", life.healAndShrink)
 	step("a snapshot brings the cluster back after all API servers are lost", life.restore)
+	step("an upgrade brings a new image to a running server", life.upgrade)
 	step("a node that cannot join shows the cause from its boot log", life.failToJoin)
 	step("all user data is valid, small and free of tokens", life.checkUserData)
+	step("the agent refuses a cloud whose certificate it cannot verify", life.distrustCloud)
 	step("delete leaves nothing", func(l life) {
 		l.Lotse("delete", "real", "--yes")
 		assert.Empty(l.t, l.Servers())
@@ -130,35 +130,6 @@ func (l life) awaitOutput(want string, args ...string) {
 	})
 }
 
-func (l life) checkAgent() {
-	l.Kubectl("-n", "kube-system", "rollout", "status", "daemonset/lotse-agent", "--timeout=2m")
-	servers := l.serversOf("api")
-	process := l.ssh(servers[0], `cd /proc/$(pgrep -xf "/lotse agent") && cat status mounts && ls root`)
-	for _, want := range []string{`Uid:\s+65532`, `CapEff:\s+0+\n`, `NoNewPrivs:\s+1`, `Seccomp:\s+2`, ` / overlay ro,`} {
-		assert.Regexp(l.t, want, process)
-	}
-	assert.True(l.t, strings.HasPrefix(l.Getenv("HCLOUD_ENDPOINT"), "https://"))
-	calls := l.Requests().ToAPI().Where(func(r cloud.Request) bool {
-		return strings.HasPrefix(r.UserAgent, "lotse") && r.From == netip.MustParseAddr(servers[0].PublicNet.IPv4.IP.String())
-	})
-	assert.NotEmpty(l.t, calls)
-}
-
-func (l life) searchWorkers() {
-	key := l.key()
-	for _, worker := range l.serversOf("web") {
-		search := func(secret string) string {
-			command := l.Command("ssh", worker.Name, "--", "grep -rlsF -D skip -f - /etc /var /root /run /tmp /home || true")
-			command.Stdin = strings.NewReader(secret)
-			result := l.Finish(command)
-			require.Zero(l.t, result.Code, result.Stderr)
-			return result.Stdout
-		}
-		assert.Equal(l.t, "/etc/lotse/token\n", search(key.AgentPassword()), "the search finds what is there")
-		assert.Empty(l.t, search(key.ServerPassword()+"\n"+key.Reveal()+"\n"+l.Token))
-	}
-}
-
 func (l life) rebootFounder() {
 	founder := l.serversOf("api")[0]
 	require.Equal(l.t, firstAPIServer, founder.Name)
@@ -216,6 +187,15 @@ func (l life) restore() {
 	l.awaitOutput("serving", "exec", "deployment/web", "--", "/busybox", "echo", "serving")
 }
 
+func (l life) upgrade() {
+	before := agentImages(l.t, l.Sandbox)
+	result := upgradeWith(l.Sandbox, releaseWith(l.t, "periodSeconds: 20", "periodSeconds: 21"))
+	require.Zero(l.t, result.Code, result.Stderr)
+	after := agentImages(l.t, l.Sandbox)
+	require.Len(l.t, after, 1)
+	assert.NotEqual(l.t, before, after)
+}
+
 func (l life) failToJoin() {
 	l.Fault(cloud.Fault{Kind: cloud.BadChecksum})
 	l.Edit(func(c *model.Cluster) { c.Spec.Repair.JoinTimeout.Duration = 15 * time.Second })
@@ -225,24 +205,4 @@ func (l life) failToJoin() {
 			return slices.ContainsFunc(n.Phases, func(p model.PhaseChange) bool { return strings.Contains(p.Reason, "wrong checksum for k3s") })
 		})
 	})
-}
-
-func (l life) checkUserData() {
-	key, host := l.key(), l.serversOf("api")[0]
-	orders := l.Requests().Matching("POST /servers")
-	require.GreaterOrEqual(l.t, len(orders), 9)
-	for _, request := range orders {
-		var order struct {
-			Name     string
-			UserData string `json:"user_data"`
-		}
-		require.NoError(l.t, json.Unmarshal([]byte(request.Body), &order))
-		assert.Less(l.t, len(order.UserData), 32<<10, order.Name)
-		for _, secret := range []string{key.ServerPassword(), key.AgentPassword(), key.Reveal(), l.Token} {
-			assert.NotContains(l.t, order.UserData, secret, order.Name)
-		}
-		command := l.Command("ssh", host.Name, "--", checkSchema)
-		command.Stdin = strings.NewReader(order.UserData)
-		assert.Contains(l.t, l.Finish(command).Stdout, "Valid cloud-config", order.Name)
-	}
 }
