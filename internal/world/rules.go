@@ -3,6 +3,7 @@ package world
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -195,6 +196,9 @@ func (w *World) checkChoice(spec *model.ClusterSpec, status *model.ClusterStatus
 	}
 	if wanted := spec.NodeSet(set.Name); wanted != nil && wanted.Autoscaling != nil && !w.retired[n.Name] {
 		fewest = min(fewest, int(wanted.Autoscaling.Min)) // The same save may raise the target again.
+		if strings.Contains(w.cluster.Annotations[label.RemoveNodes], n.Name) {
+			fewest = 0 // The operator did not ask for new before old.
+		}
 	}
 	if scaledDown(n) {
 		w.checkScaleDown(n)
