@@ -41,6 +41,9 @@ func (p *Pass) adoptUnknown() {
 	for _, server := range p.unknownServers() {
 		p.adoptServer(server)
 	}
+	for _, n := range p.nodes {
+		p.heedNode(n)
+	}
 	p.status.ForeignNodes = nil
 	for _, kube := range p.unknownNodes() {
 		if set := kube.Labels[label.NodeSet]; kube.Finalized && set != "" && p.byName[kube.Name] == nil && kube.cloudID() != "" {
@@ -48,6 +51,21 @@ func (p *Pass) adoptUnknown() {
 		} else if len(p.status.ForeignNodes) < mostForeignNodes {
 			p.status.ForeignNodes = append(p.status.ForeignNodes, kube.Name)
 		}
+	}
+}
+
+// heedNode corrects a record that a Node with our finalizer contradicts.
+func (p *Pass) heedNode(n *node) {
+	kube := p.kube.Nodes[n.Name]
+	if n.server != nil || kube == nil || !kube.Finalized || kube.cloudID() == "" {
+		return
+	}
+	if n.nameTaken {
+		n.CloudID = kube.cloudID()
+		p.link(n)
+	}
+	if n.in(Deleted) {
+		n.become(Delete, "its Node is still there", p.now)
 	}
 }
 

@@ -33,18 +33,12 @@ func (p *Pass) removeNamed(set *nodeSet) {
 	}
 	fewest, _ := set.spec.bounds()
 	for _, n := range set.nodes.where((*node).staying, p.named) {
-		if p.places(set) > fewest && p.remove(n, "the operator named it for removal") {
-			set.Target = max(fewest, min(set.Target, p.places(set)))
+		// A node in service is not traded for one that is still booting.
+		others := set.nodes.count(otherThan(n), func(o *node) bool { return o.inService() || o.booting() && n.booting() })
+		if others >= fewest && p.remove(n, "the operator named it for removal") {
+			set.Target = max(fewest, set.Target-1)
 		}
 	}
-}
-
-// places is the size of a set, counting a node and its successor as one.
-func (p *Pass) places(set *nodeSet) int {
-	return set.nodes.count((*node).staying, func(n *node) bool {
-		old := p.byName[n.Replaces]
-		return old == nil || !old.outdated()
-	})
 }
 
 func (p *Pass) removeSurplus(set *nodeSet) {
