@@ -62,6 +62,10 @@ func (s search) find(ctx context.Context, architecture string) (*Image, error) {
 	if !ok {
 		return nil, fmt.Errorf("lotse does not run on the architecture %q", architecture)
 	}
+	// macOS and Windows name the link that a program was started by, and the agent lies beside its target.
+	if target, err := filepath.EvalSymlinks(s.executable); err == nil {
+		s.executable = target
+	}
 	beside := filepath.Join(filepath.Dir(s.executable), "lotse-linux-"+goarch)
 	var reasons []string
 	for _, source := range []func() (*Image, error){
@@ -76,8 +80,8 @@ func (s search) find(ctx context.Context, architecture string) (*Image, error) {
 		reasons = append(reasons, err.Error())
 	}
 	return nil, fmt.Errorf("the agent needs a static linux/%s build of lotse, and there is none:\n  %s\n"+
-		"Run `CGO_ENABLED=0 GOOS=linux GOARCH=%s go build -o %s .` in the source, or name a registry image in versions.agentImage",
-		goarch, strings.Join(reasons, "\n  "), goarch, beside)
+		"Copy lotse-linux-%[1]s from the archive that this lotse came in, or run `make install AGENTS=%[1]s` in the source, "+
+		"or name a registry image in versions.agentImage", goarch, strings.Join(reasons, "\n  "))
 }
 
 // open checks a binary and keeps it open, so that a rebuild cannot change it

@@ -43,7 +43,7 @@ func TestRunningBinaryIsTakenIfItFits(t *testing.T) {
 	_, err = s.find(t.Context(), "arm")
 	require.ErrorContains(t, err, "lotse is for linux/amd64")
 	require.ErrorContains(t, err, "lotse-linux-arm64 does not exist")
-	require.ErrorContains(t, err, "CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build")
+	require.ErrorContains(t, err, "make install AGENTS=arm64")
 }
 
 func TestDynamicBinaryGivesWayToTheOneBesideIt(t *testing.T) {
@@ -61,6 +61,11 @@ func TestDynamicBinaryGivesWayToTheOneBesideIt(t *testing.T) {
 	build(t, source, beside)
 	_, err = s.find(t.Context(), "x86")
 	require.NoError(t, err)
+
+	link := filepath.Join(t.TempDir(), "lotse")
+	require.NoError(t, os.Symlink(s.executable, link))
+	_, err = search{executable: link}.find(t.Context(), "x86")
+	require.NoError(t, err, "started through a link")
 }
 
 func TestStaleBinaryBesideThisOneIsRefused(t *testing.T) {
