@@ -4,12 +4,28 @@ export GOFLAGS := -buildvcs=false -trimpath
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-LDFLAGS := -s -w -X github.com/lotse-k8s/lotse/internal/cli.release=$(VERSION)
+export GO_LDFLAGS := -s -w -X github.com/lotse-k8s/lotse/internal/cli.release=$(VERSION)
 
-.PHONY: build demo test e2e long sim mutants lint generate tools
+PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+BINDIR = $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
+
+.PHONY: build install dist smoke demo test e2e long sim mutants lint generate tools
 
 build: ## Write the static binary to bin/lotse
-	go build -ldflags '$(LDFLAGS)' -o bin/lotse .
+	go build -ldflags '$(GO_LDFLAGS)' -o bin/lotse .
+
+install: AGENTS = amd64
+install: ## Put lotse into BINDIR, with an agent for the servers in AGENTS
+	@scripts/bundle.sh "$(BINDIR)" "$$(go env GOOS)/$$(go env GOARCH)" $(AGENTS)
+	@echo "Installed into $(BINDIR), which must be on your PATH"
+
+dist: AGENTS = amd64 arm64
+dist: ## Write an archive for each of PLATFORMS to dist/, with checksums
+	@scripts/dist.sh '$(VERSION)' '$(PLATFORMS)' '$(AGENTS)'
+
+smoke: build ## Try a small cluster on Hetzner, for a few cents; it asks first
+	go build -o bin/smoke ./e2e/smoke
+	bin/smoke $(SMOKE_FLAGS)
 
 demo: build ## Build, break, heal and delete a cluster in the sandbox
 	bin/lotse demo
@@ -29,10 +45,11 @@ sim: ## Play 100,000 random histories against the model
 mutants: ## Take out each safety rule in turn, and see the tests catch it
 	go test -tags mutants -timeout 0 -count 1 -v -run '^TestMutants$$' ./model
 
-lint: tools ## Run go vet, golangci-lint and shellcheck
+lint: tools ## Run go vet, golangci-lint, shellcheck and actionlint
 	go vet -tags e2e,mutants ./...
 	golangci-lint run --build-tags e2e,mutants ./...
 	shellcheck .ci/run $$(git ls-files '*.sh' ':!tmpl')
+	actionlint
 
 generate: ## Write the CRDs and the deep copies from the model's types
 	go generate ./...
