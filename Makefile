@@ -9,7 +9,7 @@ export GO_LDFLAGS := -s -w -X github.com/lotse-k8s/lotse/internal/cli.release=$(
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 BINDIR = $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
 
-.PHONY: build install dist smoke demo test e2e long sim mutants lint generate tools
+.PHONY: build install dist smoke demo test e2e long bench sim mutants lint generate tools
 
 build: ## Write the static binary to bin/lotse
 	go build -ldflags '$(GO_LDFLAGS)' -o bin/lotse .
@@ -38,6 +38,9 @@ long: tools ## Run the long sandbox tests
 
 e2e: tools ## Run the tests on real hosts; needs root
 	go test -tags e2e -timeout 30m -v -run '^TestHosts' ./e2e
+
+bench: tools ## Measure speed, requests and memory against their targets; ROWS='roll|pass' picks rows
+	go test -C e2e/bench -tags e2e -timeout 40m -run '^$$' -bench '/^($(or $(ROWS),.*))$$' -benchtime 1x
 
 sim: ## Play 100,000 random histories against the model
 	go test -timeout 0 -count 1 -v -run '^TestSimulation$$' ./model -histories 100000

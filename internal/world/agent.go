@@ -100,6 +100,7 @@ func (a *agent) save(cluster *model.Cluster, version int) error {
 		w.tellChanges(&w.cluster.Status, &cluster.Status)
 		w.checkDecisions(&w.cluster.Status, &cluster.Status)
 		w.cluster = cluster.DeepCopy()
+		w.noteStatusSize()
 		if w.version++; a.own != nil {
 			a.own, a.ownVersion = w.cluster, w.version
 		}

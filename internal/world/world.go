@@ -75,6 +75,8 @@ type World struct {
 	counts     Counts
 	story      story
 	violations []string
+	// largestStatus is 0 unless it is being measured.
+	largestStatus int
 }
 
 // Counts tells how much the agent has done.

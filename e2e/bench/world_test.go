@@ -1,0 +1,67 @@
+//go:build e2e
+
+package bench
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lotse-k8s/lotse/internal/world"
+)
+
+// BenchmarkWorld has the rows that would take hours on a real clock, or that time the model alone.
+func BenchmarkWorld(b *testing.B) {
+	b.Run("pass", func(b *testing.B) {
+		small, large := passTime(b, 100), passTime(b, 1000)
+		report("fake world: a pass with nothing to do, at 1,000 nodes", large.Seconds()*1000, 20, "ms")
+		report("  against the pass at 100", float64(large)/float64(small), 12, "×")
+	})
+	b.Run("requests", func(b *testing.B) {
+		const hours = 6 // which is how long prices are kept
+		for _, nodes := range []int{50, 1000} {
+			w := settled(b, nodes)
+			before := w.Counts()
+			w.Run(hours * time.Hour)
+			perHour := float64(w.Counts().Requests-before.Requests) / hours
+			report(fmt.Sprintf("fake world: idle at %d nodes, requests an hour per 50 servers", nodes), perHour*50/float64(nodes), 60, "")
+			report("  status writes in 6 hours", float64(w.Counts().Saves-before.Saves), 0, "")
+		}
+	})
+	b.Run("status", func(b *testing.B) {
+		w := settled(b, 1000)
+		w.MeasureStatus()
+		for _, serverType := range []string{"cx33", "cpx32", "cx23"} {
+			play(b, w, fmt.Sprintf("set api {serverType: %s}; workers {serverType: %[1]s}", serverType), "settle")
+		}
+		now, largest := w.StatusSize()
+		report("fake world: status of 1,000 nodes after three rollouts", float64(now)/mebibyte, 1, "MiB")
+		report("  at its largest", float64(largest)/mebibyte, 1, "MiB")
+	})
+}
+
+func settled(b *testing.B, nodes int) *world.World {
+	w := world.New(0)
+	w.Mute()
+	play(b, w, "spec {network: {mode: mesh}}", "set api {apiServer: true, replicas: 3}", fmt.Sprintf("set workers {replicas: %d}", nodes-3), "create", "settle")
+	return w
+}
+
+func play(b *testing.B, w *world.World, lines ...string) {
+	for _, line := range lines {
+		require.NoError(b, w.Do(line))
+	}
+	require.Empty(b, w.Violations())
+}
+
+// passTime is the mean of enough passes to include their share of garbage collection.
+func passTime(b *testing.B, nodes int) time.Duration {
+	w, passes := settled(b, nodes), 500_000/nodes
+	start := time.Now()
+	for range passes {
+		w.Pass()
+	}
+	return time.Since(start) / time.Duration(passes)
+}
