@@ -32,11 +32,9 @@ func (s *scaler) explain(demands []*demand, shapes []*shape, may *allowance) {
 		if d.left == 0 {
 			continue
 		}
-		kind, message := eventNoSetFits, ""
+		kind, message := eventNoSetFits, s.whyNoSet(d, shapes)
 		if slices.ContainsFunc(shapes, func(c *shape) bool { return may.nodes[c.set] > 0 && s.misfitOn(d, c) == noMisfit }) {
 			kind, message = eventOverCeiling, s.reportCeiling()
-		} else {
-			message = s.whyNoSet(d, shapes)
 		}
 		for _, pod := range d.pods {
 			s.tell(pod, kind, "no node is added: "+message)
