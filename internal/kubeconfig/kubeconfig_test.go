@@ -5,10 +5,12 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
 )
 
 const ofK3s = `
@@ -51,6 +53,15 @@ func TestOnlyCertificatesAreTakenFromTheServer(t *testing.T) {
 	assert.Equal(t, &api.AuthInfo{ClientKeyData: []byte("key")}, config.AuthInfos["lotse-prod"])
 	assert.Equal(t, &api.Cluster{Server: "https://127.0.0.2:6443", CertificateAuthorityData: []byte("ca"), ProxyURL: "socks5://127.0.0.1:1080"},
 		config.Clusters["lotse-prod"])
+}
+
+func TestExpiryIsThatOfTheClientCertificate(t *testing.T) {
+	config := named(t, "prod")
+	assert.Zero(t, Expiry(config))
+	chain, _, err := cert.GenerateSelfSignedCertKey("admin", nil, nil) // It lasts a year.
+	require.NoError(t, err)
+	config.AuthInfos["lotse-prod"].ClientCertificateData = chain
+	assert.WithinDuration(t, time.Now().AddDate(0, 0, 365), Expiry(config), 24*time.Hour)
 }
 
 func TestMergeAndRemoveLeaveTheUsersEntries(t *testing.T) {
