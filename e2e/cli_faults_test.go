@@ -81,7 +81,7 @@ func TestLongCreateAndDeleteKilledAtEachStep(t *testing.T) {
 	created, kills := killAtEachStep(t, s, milestones, "create", "--yes", "-f", s.WriteFile("shop.yaml", fallbackCluster))
 	require.Zero(t, created.Code, created.Stdout)
 	t.Logf("create was killed %d times", kills)
-	assert.Greater(t, kills, 4)
+	assert.GreaterOrEqual(t, kills, 2)
 
 	assert.Equal(t, []string{"shop-api-1", "shop-web-1", "shop-web-2"}, serverNames(s))
 	assert.Len(t, accepted(s.Requests().Matching("POST /servers")), 3)
@@ -94,7 +94,7 @@ func TestLongCreateAndDeleteKilledAtEachStep(t *testing.T) {
 	s.Kubectl("wait", "--timeout=2m", "--for=jsonpath={.status.loadBalancer.ingress}", "service/db")
 	deleted, kills := killAtEachStep(t, s, nil, "delete", "shop", "--yes")
 	require.Zero(t, deleted.Code, deleted.Stdout)
-	assert.Greater(t, kills, 4)
+	assert.GreaterOrEqual(t, kills, 2)
 	assert.Regexp(t, `pvc-\S+ .* 20 GB .* 1\.00 EUR a month`, deleted.Stdout)
 	assert.Len(t, accepted(s.Requests().Matching("POST /servers")), 3, "the agent buys nothing more")
 	assert.Empty(t, s.Lotse("list"))

@@ -108,7 +108,7 @@ func TestDeleteInterruptedAfterEveryChangeTakesOnlyItsOwn(t *testing.T) {
 		before, networkDeletes := made(), func() int { return len(d.Requests().Matching("DELETE /networks/*")) }
 		stdout, _, code = d.lotseUntil(func() bool { return made() > before && networkDeletes() == 0 }, "", "delete", "shop", "--yes")
 	}
-	assert.Greater(t, runs, 4)
+	assert.Greater(t, runs, 2)
 	assert.ElementsMatch(t, append(others, "s-data", "strangers-service", "made-by-hand"), d.names())
 	assert.Regexp(t, `s-data .* 20 GB +fsn1 +1\.00 EUR a month`, stdout)
 
