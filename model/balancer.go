@@ -61,7 +61,8 @@ func (p *Pass) newBalancer() LoadBalancer {
 // ensureTargets adds a server only once it serves, since a new target gets traffic before its first health check.
 func (p *Pass) ensureTargets(ctx context.Context, act Actions, balancer *LoadBalancer) error {
 	serving := p.nodes.where((*node).isAPIServer, func(n *node) bool {
-		return n.server != nil && !p.predatesRestore(n) && (n.inService() || n.in(Joining) && (n.ready() || n == p.founder || p.isSelf(n)))
+		lastResort := p.isSelf(n) && !p.agentBesides(n)
+		return n.server != nil && !p.predatesRestore(n) && (n.inService() || lastResort || n.in(Joining) && (n.ready() || n == p.founder || p.isSelf(n)))
 	})
 	for _, n := range serving {
 		if slices.Contains(balancer.Targets, n.CloudID) {
@@ -74,7 +75,7 @@ func (p *Pass) ensureTargets(ctx context.Context, act Actions, balancer *LoadBal
 	}
 	for _, n := range p.nodes.where((*node).going) {
 		i := slices.Index(balancer.Targets, n.CloudID)
-		if i < 0 || len(serving) == 0 {
+		if i < 0 || len(serving) == 0 || slices.Contains(serving, n) {
 			continue
 		}
 		if n.server != nil { // Hetzner takes a deleted server out by itself.

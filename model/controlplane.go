@@ -86,9 +86,11 @@ func (p *Pass) directJoiners() {
 		return
 	}
 	guides := p.nodes.where((*node).isAPIServer, func(n *node) bool {
-		return (n.inService() || n.in(Joining)) && n.server != nil && (n.healthy() || p.isSelf(n))
+		return n.server != nil && (p.isSelf(n) || (n.inService() || n.in(Joining)) && n.healthy())
 	})
-	slices.SortStableFunc(guides, func(a, b *node) int { return trueFirst(a.in(Active), b.in(Active)) })
+	slices.SortStableFunc(guides, func(a, b *node) int {
+		return cmp.Or(trueFirst(a.in(Active), b.in(Active)), trueFirst(a.staying(), b.staying()))
+	})
 	for _, n := range joiners {
 		switch {
 		case n.blocked != "":

@@ -162,6 +162,7 @@ func (w *World) turn(limit time.Time) {
 		}
 		if leader {
 			if pass := w.leader.pass(); pass != nil && pass.StepDown() {
+				w.vacant = w.now.Add(leaseTime) // for itself, if nobody else takes the lease
 				w.lead(w.leader.node)
 			}
 		}
