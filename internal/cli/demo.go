@@ -18,7 +18,8 @@ func (a *app) demoCommand() *cobra.Command {
 		Short: "Watch a cluster come up, grow, shrink, break and heal, for free",
 		Long: `Start a sandbox on this Linux machine, and in it create a cluster, grow it, shrink it, destroy two
 of its servers, watch it heal, and delete it. It needs no Hetzner account, and uses none that you have.`,
-		Args: cobra.NoArgs,
+		Example: "  lotse demo\n  lotse demo --keep",
+		Args:    cobra.NoArgs,
 	}
 	keep := command.Flags().Bool("keep", false, "leave the sandbox and the cluster running, to try things")
 	command.RunE = a.inSandboxDir(func(command *cobra.Command, dir sandbox.Dir) error {

@@ -55,7 +55,7 @@ func faultFields(f *cloud.Fault) *pflag.FlagSet {
 func faultExample(guide cloud.FaultGuide) string {
 	samples := map[string]string{
 		"server": "trial-worker-2", "location": "fsn1", "type": "cx23", "limit": "5", "status": "503",
-		"address": "198.51.100.9", "channel": "stable", "version": "v1.36.5+k3s1",
+		"address": "198.51.100.9", "channel": "stable", "version": "v1.36.5+k3s1", "token": "my-new-token",
 	}
 	example := "  lotse sandbox fault " + string(guide.Kind)
 	for _, name := range guide.Needs {
