@@ -29,7 +29,8 @@ func (p *Pass) readServers(ctx context.Context, act Actions) error {
 	if err != nil {
 		return fmt.Errorf("list servers: %w", err)
 	}
-	if unborn := len(p.nodes)+len(p.kube.Nodes) == 0; len(list) == 0 && p.network() == nil && !p.founding() && !unborn {
+	unborn := m.runner.Node == "" && len(p.nodes)+len(p.kube.Nodes) == 0
+	if len(list) == 0 && p.network() == nil && !p.founding() && !unborn {
 		// In another project, every direct look would say that our server is gone.
 		return fmt.Errorf("%w: its project has neither this cluster's network nor any of its servers", ErrUnauthorized)
 	}
