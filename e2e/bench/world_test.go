@@ -58,7 +58,7 @@ func play(b *testing.B, w *world.World, lines ...string) {
 
 // passTime is the mean of enough passes to include their share of garbage collection.
 func passTime(b *testing.B, nodes int) time.Duration {
-	w, passes := settled(b, nodes), 500_000/nodes
+	w, passes := settled(b, nodes), 200_000/nodes
 	start := time.Now()
 	for range passes {
 		w.Pass()

@@ -172,8 +172,8 @@ func (w *World) checkSurge(spec *model.ClusterSpec, set *model.NodeSetStatus) {
 	}
 	var count int
 	for _, n := range set.Nodes {
-		s, node := w.serverByID(n.CloudID), w.nodes[n.Name]
-		retired := w.retired[n.Name] && s != nil && w.wellAllAlong(s) && node != nil && node.DeletionTimestamp == nil
+		node := w.nodes[n.Name]
+		retired := w.retired[n.Name] && w.wellAllAlong(w.serverByID(n.CloudID)) && node != nil && node.DeletionTimestamp == nil
 		if slices.Index(model.Phases(), n.Phase()) < slices.Index(model.Phases(), model.Delete) || retired {
 			count++
 		}
