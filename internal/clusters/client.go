@@ -25,7 +25,11 @@ import (
 // Resource is where the API serves Clusters.
 var Resource = schema.GroupVersionResource{Group: model.Group, Version: "v1", Resource: "clusters"}
 
-const fieldManager = "lotse"
+const (
+	fieldManager = "lotse"
+	// metadataOnly asks for an answer that does not repeat the spec and the status.
+	metadataOnly = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+)
 
 // contended paces the retries of a write that competes with a busy agent's.
 var contended = wait.Backoff{Steps: 20, Duration: 20 * time.Millisecond, Jitter: 2}
@@ -36,11 +40,13 @@ type Client struct {
 	api dynamic.ResourceInterface
 	// heads gives metadata alone, which stays small however many nodes there are.
 	heads metadata.ResourceInterface
+	// raw is for what the agent does in every pass. As an unstructured object, a status takes many times its size.
+	raw rest.Interface
 }
 
 // New makes a client, and sends no request.
 func New(config *rest.Config) (*Client, error) {
-	client, err := dynamic.NewForConfig(config)
+	raw, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
 	if err != nil {
 		return nil, err
 	}
@@ -48,16 +54,27 @@ func New(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api: client.Resource(Resource), heads: heads.Resource(Resource)}, nil
+	return &Client{api: dynamic.New(raw).Resource(Resource), heads: heads.Resource(Resource), raw: raw}, nil
 }
 
 // Get asks the API server itself, so the answer is never older than an earlier write.
 func (c *Client) Get(ctx context.Context, name string) (*model.Cluster, error) {
-	object, err := c.api.Get(ctx, name, metav1.GetOptions{})
+	text, err := answer(ctx, about(name, c.raw.Get()))
 	if err != nil {
 		return nil, err
 	}
-	return decode(object)
+	return decodeJSON(text)
+}
+
+func about(name string, request *rest.Request) *rest.Request {
+	return request.AbsPath("apis", model.APIVersion).Resource(Resource.Resource).Name(name).SetHeader("Accept", runtime.ContentTypeJSON)
+}
+
+// answer gives a refusal in the API's own words, which [rest.Request.DoRaw] drops.
+func answer(ctx context.Context, request *rest.Request) ([]byte, error) {
+	result := request.Do(ctx)
+	text, _ := result.Raw()
+	return text, result.Error()
 }
 
 // Version returns a Cluster's resourceVersion. It is as fresh as [Client.Get], and far cheaper.
@@ -130,7 +147,7 @@ func withoutVersion(meta metav1.ObjectMeta) metav1.ObjectMeta {
 // SaveStatus writes the status, and notes the new resourceVersion in cluster.
 // If the Cluster has changed since it was read, the error is a conflict.
 func (c *Client) SaveStatus(ctx context.Context, cluster *model.Cluster) error {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&model.Cluster{
+	text, err := json.Marshal(&model.Cluster{
 		TypeMeta:   metav1.TypeMeta{APIVersion: model.APIVersion, Kind: model.Kind},
 		ObjectMeta: metav1.ObjectMeta{Name: cluster.Name, ResourceVersion: cluster.ResourceVersion},
 		Spec:       cluster.Spec,
@@ -139,36 +156,44 @@ func (c *Client) SaveStatus(ctx context.Context, cluster *model.Cluster) error {
 	if err != nil {
 		return err
 	}
-	saved, err := c.api.UpdateStatus(ctx, &unstructured.Unstructured{Object: content}, metav1.UpdateOptions{FieldManager: fieldManager})
+	text, err = answer(ctx, about(cluster.Name, c.raw.Put()).SubResource("status").Param("fieldManager", fieldManager).
+		SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", metadataOnly).Body(text))
 	if err != nil {
 		return err
 	}
-	cluster.ResourceVersion = saved.GetResourceVersion()
+	var saved metav1.PartialObjectMetadata
+	if err := json.Unmarshal(text, &saved); err != nil {
+		return err
+	}
+	cluster.ResourceVersion = saved.ResourceVersion
 	return nil
 }
 
-// decode gives an object its type. A status that does not fit is treated as lost,
-// because the agent can rebuild it. A spec that does not fit is an error.
+// decode goes through JSON, which refuses a number that is too large for its field.
+// The unstructured converter would wrap it around.
 func decode(object *unstructured.Unstructured) (*model.Cluster, error) {
+	text, err := json.Marshal(object.Object)
+	if err != nil {
+		return nil, err
+	}
+	return decodeJSON(text)
+}
+
+// decodeJSON treats a status that does not fit as lost, because the agent can
+// rebuild it. A spec that does not fit is an error.
+func decodeJSON(text []byte) (*model.Cluster, error) {
 	cluster := &model.Cluster{}
-	if convert(object.Object, cluster) != nil {
-		cluster = &model.Cluster{}
-		withoutStatus := map[string]any{"metadata": object.Object["metadata"], "spec": object.Object["spec"]}
-		if err := convert(withoutStatus, cluster); err != nil {
-			return nil, fmt.Errorf("the Cluster %s has a spec that cannot be read: %w", object.GetName(), err)
+	if json.Unmarshal(text, cluster) != nil {
+		var withoutStatus struct {
+			model.Cluster
+			Status json.RawMessage `json:"status"`
 		}
+		if err := json.Unmarshal(text, &withoutStatus); err != nil {
+			return nil, fmt.Errorf("the Cluster %s has a spec that cannot be read: %w", withoutStatus.Name, err)
+		}
+		cluster = &withoutStatus.Cluster
 	}
 	cluster.TypeMeta = metav1.TypeMeta{APIVersion: model.APIVersion, Kind: model.Kind}
 	cluster.ManagedFields = nil
 	return cluster, nil
-}
-
-// convert goes through JSON, which refuses a number that is too large for its field.
-// The unstructured converter would wrap it around.
-func convert(content map[string]any, cluster *model.Cluster) error {
-	encoded, err := json.Marshal(content)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(encoded, cluster)
 }
