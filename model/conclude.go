@@ -48,7 +48,6 @@ func (p *Pass) reportStuck(n *node) {
 		p.report(reasonSoldOut, "set %s: %v; the orders are repeated, and more locations or fallbackServerTypes would help", n.set.Name, err)
 	case errors.Is(err, ErrRefused):
 		p.report(reasonStepFailing, "set %s: %v", n.set.Name, err)
-		p.memory.resources.time = p.memory.resources.time.Add(-passEvery * 6) // One of them may have been deleted.
 	case p.now.Sub(n.notes.failing) > stuckAfter && !n.in(Installing, Joining):
 		p.report(reasonStepFailing, "%s: %v", n.Name, err)
 	}

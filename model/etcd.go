@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // members is etcd's own list of its members.
@@ -76,7 +77,7 @@ func (p *Pass) quorumObstacle(n *node) string {
 
 func (p *Pass) membersUnknown() string {
 	if p.membersErr == nil { // The control plane was at rest, so nobody asked.
-		p.memory.polled = p.memory.polled.AddDate(-1, 0, 0)
+		p.memory.polled = time.Time{}
 		p.wakeIn(0)
 		return "etcd's list of members"
 	}

@@ -107,7 +107,7 @@ func (p *Pass) resourcesLast() time.Duration {
 		return time.Second
 	case p.network() == nil || p.network().Labels[label.Hold] != "":
 		return 30 * time.Second
-	case p.nodes.has((*node).lacksFirewall):
+	case p.nodes.has((*node).lacksFirewall) || p.nodes.has((*node).orderRefused):
 		return listEvery
 	}
 	return resourcesEvery

@@ -42,6 +42,9 @@ func (p *Pass) order(ctx context.Context, act Actions, n *node) error {
 	return fmt.Errorf("%w: %s", ErrSoldOut, strings.Join(soldOut, ", "))
 }
 
+// orderRefused is a hint that something which the order names has been deleted.
+func (n *node) orderRefused() bool { return n.in(Create) && errors.Is(n.notes.retry.err, ErrRefused) }
+
 func (s *NodeSetSpec) driverName() string {
 	if s.Driver == nil {
 		return ""

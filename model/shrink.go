@@ -53,12 +53,9 @@ func (p *Pass) removeSurplus(set *nodeSet) {
 			set.waitFor("set %s to fill: new before old", heir.Name)
 			candidates = candidates.where(func(n *node) bool { return !n.available() || n.ControlPlane() })
 		}
-	}
-	// A named node that has to wait is still the one to go.
-	surplus -= candidates.count(p.named)
-	candidates = slices.DeleteFunc(candidates, p.named)
-	if set.spec == nil {
-		candidates, surplus = append(candidates, set.nodes.where((*node).upToDate, p.named)...), len(set.nodes)
+	} else { // A named node that has to wait is still the one to go.
+		surplus -= candidates.count(p.named)
+		candidates = slices.DeleteFunc(candidates, p.named)
 	}
 	for crowd := candidates.perLocation(); surplus > 0 && len(candidates) > 0; {
 		n := slices.MinFunc(candidates, func(a, b *node) int { return p.soonerRemoved(a, b, crowd) })
