@@ -19,6 +19,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"github.com/lotse-k8s/lotse/internal/sandbox/control"
 )
 
 const (
@@ -47,7 +49,11 @@ func (n *node) startContainerd(ctx context.Context) error {
 	}
 	images := watchFolder(agentDir+"/images", ".tar")
 	importChanged(ctx, images)
-	go every(ctx, 2*time.Second, "import images", func() error { importChanged(ctx, images); return nil })
+	go func() {
+		for control.Sleep(ctx, 2*time.Second) {
+			importChanged(ctx, images)
+		}
+	}()
 	return nil
 }
 

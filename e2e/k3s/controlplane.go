@@ -104,7 +104,7 @@ func (s *server) checkReleasePolicy(ctx context.Context) error {
 	probe := &corev1.Node{ObjectMeta: metav1.ObjectMeta{GenerateName: "probe-", Labels: map[string]string{releaseLabel: s.releaseLabelValue()}}}
 	probe, err := s.kube.Core.Nodes().Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	if err == nil && probe.Status.NodeInfo.KubeletVersion != s.version {
-		return errors.New("Nodes do not yet show their k3s release")
+		return errors.New("the policy that shows each Node's release is not yet in force")
 	}
 	return err
 }
