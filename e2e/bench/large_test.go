@@ -89,7 +89,7 @@ func (r *rig) watchRest(size string, period time.Duration, mostCPU, mostMemory f
 	report(fmt.Sprintf("idle at %s, the leader's CPU", size), 100*rise("process_cpu_seconds_total")/period.Seconds(), mostCPU, "% of a core")
 	report("  status writes", rise("lotse_status_writes_total"), 0, "")
 	report("  resident memory", resident, mostMemory, "MiB")
-	report("  of that, not the binary's own pages", anonymous, untargeted, "MiB")
+	report("  of that, not the binary's own pages", anonymous, mostMemory, "MiB")
 	report("  its peak on the way there", peak, untargeted, "MiB")
 	report("  a pass, with its requests", 1000*rise("lotse_pass_duration_seconds_sum")/rise("lotse_pass_duration_seconds_count"), untargeted, "ms")
 }

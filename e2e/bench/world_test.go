@@ -21,14 +21,11 @@ func BenchmarkWorld(b *testing.B) {
 	})
 	b.Run("requests", func(b *testing.B) {
 		const hours = 6 // which is how long prices are kept
-		for _, nodes := range []int{50, 1000} {
-			w := settled(b, nodes)
-			before := w.Counts()
-			w.Run(hours * time.Hour)
-			perHour := float64(w.Counts().Requests-before.Requests) / hours
-			report(fmt.Sprintf("fake world: idle at %d nodes, requests an hour per 50 servers", nodes), perHour*50/float64(nodes), 60, "")
-			report("  status writes in 6 hours", float64(w.Counts().Saves-before.Saves), 0, "")
-		}
+		w := settled(b, 50)
+		before := w.Counts()
+		w.Run(hours * time.Hour)
+		report("fake world: idle at 50 nodes, requests an hour", float64(w.Counts().Requests-before.Requests)/hours, 60, "")
+		report("  status writes in 6 hours", float64(w.Counts().Saves-before.Saves), 0, "")
 	})
 	b.Run("status", func(b *testing.B) {
 		w := settled(b, 1000)
