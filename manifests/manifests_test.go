@@ -79,6 +79,10 @@ func TestChartsFitTheCluster(t *testing.T) {
 	assert.Contains(t, chartValue(t, i, csi, "controller.tolerations"), map[string]any{"key": label.NoWorkloadsTaint, "operator": "Exists"})
 }
 
+func TestTheCloudControllerCanBeUpgradedOnOneServer(t *testing.T) {
+	assert.Equal(t, map[string]any{"maxSurge": 0.0, "maxUnavailable": 1.0}, chartValue(t, install(), ccm, "strategy.rollingUpdate"))
+}
+
 func TestOnlyARegistryImageIsPulled(t *testing.T) {
 	i := install()
 	assert.Equal(t, corev1.PullNever, agentPod(t, i).Containers[0].ImagePullPolicy)

@@ -14,6 +14,10 @@ spec:
     # The pod holds the Hetzner token, and a kubelet cannot give itself this label.
     nodeSelector:
       node-role.kubernetes.io/control-plane: "true"
+    # The pod holds its host's ports, so with one API server a new one could never start beside it.
+    strategy:
+      type: RollingUpdate
+      rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
     # On in mesh mode too: the control plane's node-ip is private, and is refused
     # unless the controller knows the network.
     networking:
