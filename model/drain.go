@@ -94,7 +94,9 @@ func (p *Pass) evictPods(ctx context.Context, act Actions, n *node) (remaining s
 				continue
 			}
 		}
-		stopping = append(stopping, pod.String())
+		if !n.cameBack(pod) {
+			stopping = append(stopping, pod.String())
+		}
 	}
 	switch attached := p.attachedVolumes(n, pods); {
 	case len(refused) > 0:
@@ -105,6 +107,12 @@ func (p *Pass) evictPods(ctx context.Context, act Actions, n *node) (remaining s
 		return "volumes to detach: " + someOf(attached), nil
 	}
 	return "", nil
+}
+
+// cameBack is true of a pod that was put on the node in spite of the cordon. The scheduler favours
+// the emptiest node, so waiting for it to stop would only bring the next. One with a volume must stop first.
+func (n *node) cameBack(pod *Pod) bool {
+	return pod.ignoresCordon && pod.created.After(n.Current().Time.Time) && len(pod.Claims) == 0
 }
 
 // attachedVolumes leaves out those of pods that stay to the end.

@@ -38,9 +38,12 @@ type Pod struct {
 	// queued is true if the scheduler has yet to look at it.
 	queued bool
 	// lacksClaim is true if the scheduler waits for a PersistentVolumeClaim, which no new node can supply.
-	lacksClaim  bool
-	anchor      anchor
-	constraints constraints
+	lacksClaim bool
+	// created and ignoresCordon tell a pod that has come back to a node during its drain.
+	created       time.Time
+	ignoresCordon bool
+	anchor        anchor
+	constraints   constraints
 }
 
 // PodFrom keeps what the model reads of a pod.
@@ -60,11 +63,16 @@ func PodFrom(pod *corev1.Pod) *Pod {
 		HoldsNode: pod.Annotations[label.DoNotDisrupt] == "true",
 	}
 	kept.anchor, kept.constraints = anchorOf(pod), constraintsOf(pod, kept.Resident)
+	kept.created, kept.ignoresCordon = pod.CreationTimestamp.Time, slices.ContainsFunc(pod.Spec.Tolerations, toleratesCordon)
 	kept.readVerdict(pod)
 	if pod.DeletionTimestamp != nil {
 		kept.Deadline = pod.DeletionTimestamp.Time
 	}
 	return kept
+}
+
+func toleratesCordon(t corev1.Toleration) bool {
+	return (t.Key == "" || t.Key == corev1.TaintNodeUnschedulable) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 }
 
 // expendable is the priority below which a pod only uses spare room, as with cluster-autoscaler.

@@ -107,7 +107,9 @@ func (w *World) scale(a *app) {
 		}
 	}
 	for ; count < a.Replicas; count++ {
-		a.pods, w.kube = append(a.pods, a.newPod()), nil
+		pod := a.newPod()
+		pod.CreationTimestamp = metav1.NewTime(w.now)
+		a.pods, w.kube = append(a.pods, pod), nil
 	}
 }
 
@@ -143,7 +145,7 @@ func (w *World) schedule(a *app, pod *corev1.Pod) {
 func (w *World) fits(a *app, node *corev1.Node) bool {
 	volume := w.volumes[a.claim()]
 	switch {
-	case !holds(node, readyCondition) || node.Spec.Unschedulable || len(node.Spec.Taints) > 0:
+	case !holds(node, readyCondition) || !a.Tolerant && (node.Spec.Unschedulable || len(node.Spec.Taints) > 0):
 		return false
 	case len(node.Finalizers) == 0 && node.Labels[label.ControlPlane] != "":
 		return false // The first server is untainted for a moment, before anyone deploys anything.
@@ -166,6 +168,11 @@ func (w *World) addVolume(a *app, key, value string) {
 			}}}},
 		},
 	})
+}
+
+// undrained excuses the pods that no cordon can keep away.
+func (w *World) undrained(node string) bool {
+	return slices.ContainsFunc(w.podsOn(node), func(pod *corev1.Pod) bool { return len(pod.Spec.Tolerations) == 0 })
 }
 
 func (w *World) podsOn(node string) (pods []*corev1.Pod) {

@@ -22,11 +22,21 @@ type quirks struct {
 	Claiming bool
 	// PerNode, if set, is a limit that the scheduler keeps and the pods do not show.
 	PerNode *int
+	// Tolerant pods tolerate every taint, and so a cordon.
+	Tolerant bool
+	// Metrics pods are k3s's metrics-server.
+	Metrics bool
 }
 
 func (q quirks) apply(pod *corev1.Pod) {
 	if q.Unsafe {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, label.SafeToEvict, "false")
+	}
+	if q.Tolerant {
+		pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	}
+	if q.Metrics {
+		pod.Namespace, pod.Labels["k8s-app"] = metav1.NamespaceSystem, "metrics-server"
 	}
 	if q.Claiming {
 		pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "device"}}

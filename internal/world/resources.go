@@ -16,7 +16,7 @@ func (a *agent) ReadResources(context.Context) (*model.Resources, error) {
 		read := &model.Resources{
 			Networks:        slices.Clone(all.Networks),
 			Firewalls:       slices.Clone(all.Firewalls),
-			LoadBalancers:   slices.Clone(all.LoadBalancers),
+			LoadBalancers:   slices.Concat(all.LoadBalancers, a.world.serviceBalancers),
 			PlacementGroups: slices.Clone(all.PlacementGroups),
 			SSHKeys:         slices.Clone(all.SSHKeys),
 		}

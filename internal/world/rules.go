@@ -102,7 +102,7 @@ func (w *World) checkTouch(a *agent, s *server, verb string) {
 		w.violate("%s is deleted while it is an etcd member", s.Name)
 	case s.node == a.node:
 		w.violate("the leader's own server: %s %s", verb, s.Name)
-	case w.wellAllAlong(s) && len(w.podsOn(s.node)) > 0 && !w.cluster.Spec.Rollout.ForceDrain:
+	case w.wellAllAlong(s) && w.undrained(s.node) && !w.cluster.Spec.Rollout.ForceDrain:
 		w.violate("%s is well and has pods, whatever their budgets say: %s", s.Name, verb)
 	}
 }
@@ -113,7 +113,7 @@ func (w *World) checkRemoval(a *agent, m *member) {
 		w.violate("quorum would be lost without %s", m.server.Name)
 	case m.server.node == a.node:
 		w.violate("the leader has its own member removed")
-	case w.wellAllAlong(m.server) && len(w.podsOn(m.server.node)) > 0 && !w.cluster.Spec.Rollout.ForceDrain:
+	case w.wellAllAlong(m.server) && w.undrained(m.server.node) && !w.cluster.Spec.Rollout.ForceDrain:
 		w.violate("%s leaves etcd before it is drained", m.server.Name)
 	case w.wellAllAlong(m.server) && !w.forgetful && w.rival == nil:
 		w.checkOneAtATime(m.server)

@@ -48,9 +48,11 @@ type World struct {
 
 	servers   []*server
 	resources model.Resources
-	catalog   *model.Catalog
-	channels  map[string]string
-	lastID    int
+	// serviceBalancers are the cloud controller's, on our network.
+	serviceBalancers []model.LoadBalancer
+	catalog          *model.Catalog
+	channels         map[string]string
+	lastID           int
 
 	founded bool
 	members []*member
