@@ -11,12 +11,12 @@ import (
 	"github.com/lotse-k8s/lotse/model"
 )
 
-// ReadResources returns our resources and all the project's SSH keys, in five requests side by side.
+// ReadResources returns our resources and all the project's SSH keys and load balancers, in five requests side by side.
 func (h *Hetzner) ReadResources(ctx context.Context) (*model.Resources, error) {
 	var all model.Resources
 	var reads errgroup.Group
 	h.listSurroundings(ctx, &reads, h.ours(), &all)
-	reads.Go(list(ctx, h.api.LoadBalancer.AllWithOpts, hcloud.LoadBalancerListOpts{ListOpts: h.ours()}, balancerFrom, &all.LoadBalancers))
+	reads.Go(list(ctx, h.api.LoadBalancer.AllWithOpts, hcloud.LoadBalancerListOpts{ListOpts: matching("")}, balancerFrom, &all.LoadBalancers))
 	reads.Go(list(ctx, h.api.SSHKey.AllWithOpts, hcloud.SSHKeyListOpts{ListOpts: matching("")}, sshKeyFrom, &all.SSHKeys))
 	if err := reads.Wait(); err != nil {
 		return nil, err

@@ -69,7 +69,7 @@ type Servers interface {
 type Infrastructure interface {
 	// ReadCatalog returns what Hetzner sells. Images are the system images and those named.
 	ReadCatalog(ctx context.Context, images []string) (*Catalog, error)
-	// ReadResources returns our resources, and all the project's SSH keys.
+	// ReadResources returns our resources, and all the project's SSH keys and load balancers.
 	ReadResources(ctx context.Context) (*Resources, error)
 	// CreateNetwork makes a network with one subnet that spans it.
 	CreateNetwork(ctx context.Context, network Network) (Network, error)

@@ -45,8 +45,9 @@ const (
 
 // Resources is what surrounds the servers.
 type Resources struct {
-	Networks        []Network
-	Firewalls       []Firewall
+	Networks  []Network
+	Firewalls []Firewall
+	// LoadBalancers holds everyone's, because those of Services do not carry our label.
 	LoadBalancers   []LoadBalancer
 	PlacementGroups []PlacementGroup
 	// SSHKeys holds everyone's, because a fingerprint can be registered only once in a project.

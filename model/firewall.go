@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/lotse-k8s/lotse/label"
 )
 
@@ -15,6 +17,8 @@ const (
 	sshPort        = "22"
 	apiPort        = "6443"
 	wireGuardPorts = "51820-51821"
+	kubeletPort    = "10250"
+	nodePorts      = "30000-32767"
 	// rescueLasts is the time that an operator has to put a new address into the spec.
 	rescueLasts = 24 * time.Hour
 )
@@ -38,7 +42,11 @@ func (p *Pass) firewalls() []Firewall {
 		rules = append(rules, FirewallRule{"SSH from the agent", "tcp", sshPort, p.agentAddresses()})
 	}
 	if p.spec.Network.Mode == NetworkMesh {
-		rules = append(rules, FirewallRule{"WireGuard", "udp", wireGuardPorts, everywhere()})
+		rules = append(rules,
+			FirewallRule{"WireGuard", "udp", wireGuardPorts, everywhere()},
+			// In a mesh these two reach the nodes at their public addresses.
+			FirewallRule{"node ports from load balancers", "tcp", nodePorts, p.serviceAddresses()},
+			FirewallRule{"kubelet from metrics-server", "tcp", kubeletPort, p.metricsAddresses()})
 	}
 	firewall := func(purpose, selector string, rules ...FirewallRule) Firewall {
 		rules = slices.DeleteFunc(rules, func(r FirewallRule) bool { return len(r.Sources) == 0 })
@@ -53,6 +61,29 @@ func (p *Pass) firewalls() []Firewall {
 func (p *Pass) agentAddresses() (ranges []string) {
 	for _, n := range p.nodes {
 		if n.APIServer && n.exists() && n.PublicIP != "" && !n.gone && !n.Released {
+			ranges = append(ranges, n.PublicIP+"/32")
+		}
+	}
+	return ranges
+}
+
+// serviceAddresses are those of the load balancers that Hetzner's controller has made, and put on our network.
+func (p *Pass) serviceAddresses() (ranges []string) {
+	for _, b := range p.memory.resources.value.LoadBalancers {
+		if b.Labels[label.ServiceUID] != "" && b.PublicIP != "" && p.network() != nil && b.NetworkID == p.network().ID {
+			ranges = append(ranges, b.PublicIP+"/32")
+		}
+	}
+	return ranges
+}
+
+// metricsAddresses are those of the nodes that run k3s's metrics-server.
+func (p *Pass) metricsAddresses() (ranges []string) {
+	scrapes := func(pod *Pod) bool {
+		return pod.Namespace == metav1.NamespaceSystem && pod.Labels["k8s-app"] == "metrics-server"
+	}
+	for _, n := range p.nodes {
+		if n.server != nil && n.PublicIP != "" && !n.Released && slices.ContainsFunc(p.kube.Pods[n.Name], scrapes) {
 			ranges = append(ranges, n.PublicIP+"/32")
 		}
 	}
