@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lotse-k8s/lotse/internal/sandbox/cloud"
 	"github.com/lotse-k8s/lotse/internal/sandbox/sandboxtest"
 )
 
@@ -24,8 +23,8 @@ func TestLongSmokeLeavesNothingHoweverItEnds(t *testing.T) {
 	output, err := exec.Command("go", "build", "-o", program, "./smoke").CombinedOutput()
 	require.NoError(t, err, string(output))
 	smoke := func(answer string) *exec.Cmd {
-		command := exec.Command(program, "-no-traffic", "-lotse", sandboxtest.Binary(t))
-		command.Env, command.Stdin = s.Command().Env, strings.NewReader(answer)
+		command := s.Command("-no-traffic", "-lotse", sandboxtest.Binary(t)) // for its settings and its time limit
+		command.Path, command.Stdin = program, strings.NewReader(answer)
 		return command
 	}
 
@@ -36,8 +35,8 @@ func TestLongSmokeLeavesNothingHoweverItEnds(t *testing.T) {
 		assert.Empty(t, s.Requests().Writes())
 	})
 	t.Run("after a failure", func(t *testing.T) {
-		s.Fault(cloud.Fault{Kind: cloud.BadChecksum})
-		defer s.Clear()
+		s.Lotse("sandbox", "fault", "server-limit", "1")
+		defer s.Lotse("sandbox", "fault", "server-limit", "5")
 		result := s.For(t).Finish(smoke("y\n"))
 		assert.Equal(t, 1, result.Code)
 		assert.Contains(t, result.Stderr, `"Create 1 API server and 1 worker" failed`)

@@ -19,8 +19,9 @@ import (
 var demoCluster string
 
 const (
-	demoName   = "demo"
-	sceneLimit = 5 * time.Minute
+	demoName = "demo"
+	// sceneLimit leaves time to compile the agent, which a binary from `go install` does in the first scene.
+	sceneLimit = 15 * time.Minute
 )
 
 var headingStyle = lipgloss.NewStyle().Bold(true).Foreground(lipgloss.Cyan)
