@@ -141,6 +141,11 @@ func (p *Pass) dependent(n *node) string {
 	if n.Current().Reason == removedExternally {
 		return p.hold(n)
 	}
+	// A server that etcd has lost, to a deleted Node or a restore, is given up at once. Its disk is not.
+	if data := p.localData(n); data != "" && n.Dead && n.server != nil && p.members.of(n) == nil {
+		p.stays(n, data)
+		return data
+	}
 	if n.APIServer && n.healthy() {
 		joining := func(o *node) bool { return o.in(Installing, Joining) && o.kube == nil && o.joinsThrough(n) }
 		if joiner := p.nodes.first(joining); joiner != nil {
