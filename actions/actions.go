@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/lotse-k8s/lotse/env"
+	"github.com/lotse-k8s/lotse/internal/fleet"
 	"github.com/lotse-k8s/lotse/internal/image"
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/model"
@@ -25,6 +26,8 @@ type Config struct {
 	Kubernetes model.Kubernetes
 	// ReadSecret returns the data of a Secret that the spec names. Without it there are no backups.
 	ReadSecret func(ctx context.Context, name string) (map[string][]byte, error)
+	// Fleet, if set, adds the machines of node drivers.
+	Fleet *fleet.Fleet
 	// Wake, if set, is called when background work has ended, so that a pass can collect the outcome.
 	Wake func()
 	// Metrics, if set, receives the metrics of the outside calls.
@@ -49,6 +52,7 @@ type Actions struct {
 	model.Releases
 	*SSH
 	model.Kubernetes
+	fleet *fleet.Fleet
 }
 
 var _ model.Actions = (*Actions)(nil)
@@ -56,8 +60,13 @@ var _ model.Actions = (*Actions)(nil)
 // New makes no request.
 func New(config Config) *Actions {
 	hetzner := NewHetzner(config)
+	var servers model.Servers = hetzner
+	if config.Fleet != nil {
+		servers = withMachines{hetzner, config, config.Fleet}
+	}
 	return &Actions{
-		Servers:        hetzner,
+		fleet:          config.Fleet,
+		Servers:        servers,
 		Infrastructure: hetzner,
 		Releases:       newReleases(config),
 		SSH:            NewSSH(config),

@@ -107,7 +107,7 @@ func (c Config) handover(h model.HandOver) (tmpl.Handover, error) {
 		HostKey:       keyPair(c.Key.HostKey(h.Host.Name, h.Host.Nonce)),
 		AgentPassword: c.Key.AgentPassword(),
 	}
-	if strings.Contains(h.Host.CloudID, "/") {
+	if model.IsMachineID(h.Host.CloudID) {
 		// A driver's machine. Hetzner's controller keeps Nodes whose prefix it does not know.
 		handover.Foreign, handover.ProviderID, handover.PrivateIP = true, "lotse://"+h.Host.CloudID, netip.Addr{}
 	}

@@ -44,6 +44,8 @@ type Settings struct {
 	Listen string
 	// ProviderListen is where the agent serves cluster-autoscaler, once that is turned on (LOTSE_EXTERNALGRPC_LISTEN).
 	ProviderListen string
+	// DriverDir is the folder that the agent shares with its container for node drivers (LOTSE_DRIVER_DIR).
+	DriverDir string
 
 	token    Secret
 	tokenErr error
@@ -59,6 +61,7 @@ func Read(getenv func(string) string) (Settings, error) {
 		Listen:     getenv("LOTSE_LISTEN"),
 
 		ProviderListen: getenv("LOTSE_EXTERNALGRPC_LISTEN"),
+		DriverDir:      getenv("LOTSE_DRIVER_DIR"),
 	}
 	s.token, s.tokenErr = readToken(getenv)
 

@@ -72,6 +72,14 @@ const (
 	Backup = "lotse.dev/backup"
 )
 
+// What belongs to node drivers.
+const (
+	// DriverFinalizer holds a deleted NodeDriver until its machines and its files are gone.
+	DriverFinalizer = "lotse.dev/machines"
+	// Discard, as "true" among the annotations of a machine's Secret, has the agent remove that machine without a drain.
+	Discard = "lotse.dev/discard"
+)
+
 // SnapshotVersion, on the Cluster file beside a snapshot, is the k3s release that took the snapshot.
 const SnapshotVersion = "lotse.dev/snapshot-version"
 

@@ -13,8 +13,12 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: lotse-agent
+      annotations:
+        kubectl.kubernetes.io/default-container: agent
     spec:
       serviceAccountName: lotse-agent
+      # Only the agent's container mounts it.
+      automountServiceAccountToken: false
       priorityClassName: system-node-critical
       # The agent reads the Hetzner token, and a kubelet cannot give itself this label.
       nodeSelector:
@@ -56,11 +60,20 @@ spec:
             # Nothing listens here unless the Secret lotse-externalgrpc exists.
             - name: LOTSE_EXTERNALGRPC_LISTEN
               value: $(HOST_IP):9791
+            - name: LOTSE_DRIVER_DIR
+              value: /run/drivers
             # Its own server's API.
             - name: KUBERNETES_SERVICE_HOST
               value: 127.0.0.1
             - name: KUBERNETES_SERVICE_PORT
               value: "6443"
+          volumeMounts:
+            - name: service-account
+              mountPath: /var/run/secrets/kubernetes.io/serviceaccount
+              readOnly: true
+            - name: socket
+              mountPath: /run/drivers
+              readOnly: true
           ports:
             - name: metrics
               containerPort: 9790
@@ -89,3 +102,48 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+        # Node drivers are someone else's code. They run here, apart from the agent's
+        # files and processes, and are given nothing but their own machines' settings.
+        - name: drivers
+          image: lotse
+          imagePullPolicy: IfNotPresent
+          command: [/lotse, driver-runner, /run/drivers, /var/lib/drivers]
+          envFrom:
+            - configMapRef:
+                name: lotse
+                optional: true
+          volumeMounts:
+            - name: socket
+              mountPath: /run/drivers
+            - name: drivers
+              mountPath: /var/lib/drivers
+          resources:
+            requests:
+              cpu: 1m
+              memory: 16Mi
+            limits:
+              cpu: "1"
+              memory: 1Gi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+      volumes:
+        - name: service-account
+          projected:
+            sources:
+              - serviceAccountToken:
+                  path: token
+              - configMap:
+                  name: kube-root-ca.crt
+              - downwardAPI:
+                  items:
+                    - path: namespace
+                      fieldRef:
+                        fieldPath: metadata.namespace
+        - name: socket
+          emptyDir: {}
+        # It has no sizeLimit, because passing one would evict the agent too.
+        - name: drivers
+          emptyDir: {}

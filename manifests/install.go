@@ -27,16 +27,17 @@ type Install struct {
 // Objects returns all that an upgrade applies, in order: the CRDs, RBAC, the
 // agent's settings, the agent and the add-ons. None of it is secret.
 func (i Install) Objects() ([]*unstructured.Unstructured, error) {
-	crds, crdsErr := load("crds/lotse.dev_clusters.yaml")
+	clusters, clustersErr := load("crds/lotse.dev_clusters.yaml")
+	drivers, driversErr := load("crds/lotse.dev_nodedrivers.yaml")
 	rbac, rbacErr := load("rbac.yaml")
 	settings, settingsErr := i.settings()
 	agent, agentErr := i.agent()
 	ccm, ccmErr := chart("addons/ccm.yaml", i.ccmValues())
 	csi, csiErr := chart("addons/csi.yaml", i.csiValues())
-	if err := errors.Join(crdsErr, rbacErr, settingsErr, agentErr, ccmErr, csiErr); err != nil {
+	if err := errors.Join(clustersErr, driversErr, rbacErr, settingsErr, agentErr, ccmErr, csiErr); err != nil {
 		return nil, err
 	}
-	return append(slices.Concat(crds, rbac), settings, agent, ccm, csi), nil
+	return append(slices.Concat(clusters, drivers, rbac), settings, agent, ccm, csi), nil
 }
 
 func (i Install) settings() (*unstructured.Unstructured, error) {
@@ -56,14 +57,16 @@ func (i Install) agent() (*unstructured.Unstructured, error) {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(objects[0].Object, &agent); err != nil {
 		return nil, err
 	}
-	container := &agent.Spec.Template.Spec.Containers[0]
-	container.Image = cmp.Or(i.Cluster.Spec.Versions.AgentImage, i.Image)
-	if container.Image == "" {
+	image := cmp.Or(i.Cluster.Spec.Versions.AgentImage, i.Image)
+	if image == "" {
 		return nil, errors.New("the agent has no image: supply a built one, or set versions.agentImage")
 	}
-	if i.Cluster.Spec.Versions.AgentImage == "" {
-		// Whatever a registry may hold under the built image's name is not ours.
-		container.ImagePullPolicy = corev1.PullNever
+	for n := range agent.Spec.Template.Spec.Containers {
+		container := &agent.Spec.Template.Spec.Containers[n]
+		if container.Image = image; i.Cluster.Spec.Versions.AgentImage == "" {
+			// Whatever a registry may hold under the built image's name is not ours.
+			container.ImagePullPolicy = corev1.PullNever
+		}
 	}
 	return manifestOf(&agent)
 }

@@ -9,5 +9,6 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - crds/lotse.dev_clusters.yaml
+  - crds/lotse.dev_nodedrivers.yaml
   - rbac.yaml
   - agent.yaml

@@ -16,6 +16,17 @@ rules:
   - apiGroups: [lotse.dev]
     resources: [clusters/status]
     verbs: [update]
+  # It patches a NodeDriver's finalizer, and creates only the entry for Hetzner.
+  - apiGroups: [lotse.dev]
+    resources: [nodedrivers]
+    verbs: [list, watch, patch]
+  - apiGroups: [lotse.dev]
+    resources: [nodedrivers]
+    resourceNames: [hetzner]
+    verbs: [create]
+  - apiGroups: [lotse.dev]
+    resources: [nodedrivers/status]
+    verbs: [update]
   # It creates a Node only to make k3s remove an etcd member that has none.
   - apiGroups: [""]
     resources: [nodes]
@@ -87,6 +98,37 @@ kind: RoleBinding
 metadata:
   name: lotse-agent
   namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: lotse-agent
+subjects:
+  - kind: ServiceAccount
+    name: lotse-agent
+    namespace: kube-system
+---
+# One Secret for each machine of a node driver. They have a namespace of their own,
+# because whoever can create Secrets in kube-system can get any token there.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: lotse-machines
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: lotse-agent
+  namespace: lotse-machines
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [list, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: lotse-agent
+  namespace: lotse-machines
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role

@@ -18,6 +18,8 @@ type Server struct {
 	Firewalls        int
 	FirewallPending  bool
 	PlacementGroupID string
+	// Failure says why a node driver could not make it.
+	Failure string
 }
 
 // ServerState is Hetzner's word for what a server is doing.

@@ -25,6 +25,7 @@ func (p *Pass) Conclude() {
 		}
 	}
 	p.reportCloud()
+	p.reportMachines()
 	p.summarize()
 	p.deriveConditions()
 	// Not before: the save after Plan would pair the new generation with the old Ready.
@@ -46,6 +47,8 @@ func (p *Pass) reportStuck(n *node) {
 		p.report(reasonQuota, "set %s: %v; ask Hetzner for a higher limit, or lower the counts", n.set.Name, err)
 	case errors.Is(err, ErrSoldOut):
 		p.report(reasonSoldOut, "set %s: %v; the orders are repeated, and more locations or fallbackServerTypes would help", n.set.Name, err)
+	case errors.Is(err, ErrRefused) && n.set.spec != nil && n.set.spec.Driver != nil:
+		p.report(reasonDriverUnusable, "set %s: %v", n.set.Name, err)
 	case errors.Is(err, ErrRefused):
 		p.report(reasonStepFailing, "set %s: %v", n.set.Name, err)
 	case p.now.Sub(n.notes.failing) > stuckAfter && !n.in(Installing, Joining):

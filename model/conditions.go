@@ -45,6 +45,7 @@ var (
 	reasonBeingDeleted    = newReason("BeingDeleted", ConditionStalled, false)
 	reasonRestored        = newReason("Restored", ConditionStalled, true)
 	reasonCannotOrder     = newReason("CannotOrder", ConditionStalled, false)
+	reasonDriverUnusable  = newReason("DriverUnusable", ConditionStalled, false)
 	reasonBadVersion      = newReason("BadVersion", ConditionStalled, false)
 	reasonResourceRefused = newReason("ResourceRefused", ConditionStalled, false)
 	reasonQuota           = newReason("QuotaReached", ConditionStalled, true)
@@ -61,6 +62,8 @@ var (
 	reasonSoldOut          = newReason("SoldOut", ConditionBraked, true)
 	reasonCostCeiling      = newReason("CostCeiling", ConditionBraked, true)
 
+	reasonMachineLeaked   = newReason("MachineLeaked", ConditionWarning, false)
+	reasonDriverFailing   = newReason("DriverFailing", ConditionWarning, false)
 	reasonDisowned        = newReason("ServerDisowned", ConditionWarning, false)
 	reasonResourceFailed  = newReason("ResourceFailed", ConditionWarning, false)
 	reasonBackupFailed    = newReason("BackupFailed", ConditionWarning, false)

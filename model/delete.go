@@ -42,7 +42,7 @@ func (p *Pass) deleteServer(ctx context.Context, act Actions, n *node) error {
 	}
 	n.Released, n.notes.asked = true, p.now
 	p.wakeIn(0)
-	return n.waitFor("Hetzner to delete its server")
+	return n.waitFor("%s to delete its server", n.supplier())
 }
 
 // confirmServer makes sure that what is about to be deleted exists and is ours.

@@ -45,6 +45,7 @@ func Forecast(ctx context.Context, act Actions, identity Identity, cluster *Clus
 	cluster = cluster.DeepCopy()
 	m := NewMemory(identity, Runner{Architectures: []string{"x86", "arm"}})
 	p := m.newPass(cluster, act.ReadKube(), now)
+	p.readDrivers(ctx, act)
 	if p.readCloud(ctx, act); p.blind {
 		return nil, m.cloud.err
 	}

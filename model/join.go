@@ -16,6 +16,10 @@ const bootLogLimit = time.Minute
 
 // awaitServer waits until the server runs, has its addresses, and is behind its firewalls.
 func (p *Pass) awaitServer(ctx context.Context, act Actions, n *node) error {
+	if n.server != nil && n.server.Failure != "" {
+		p.failJoin(n, n.server.Failure)
+		return nil
+	}
 	lacking := p.serverLacks(n)
 	if lacking == "" {
 		return p.advance(n, Installing, "its server runs at %s", n.PublicIP)

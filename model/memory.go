@@ -37,6 +37,7 @@ type Memory struct {
 	notes     map[string]*notes
 	scaling   scalingMemory
 	backup    backupMemory
+	drivers   *DriverReport // nil where they cannot be seen
 
 	mu      sync.Mutex         // guards the rest while steps run side by side
 	servers map[string]*Server // ours, by id

@@ -25,6 +25,7 @@ const (
 func (m *Memory) Observe(ctx context.Context, act Actions, cluster *Cluster, now time.Time) *Pass {
 	p := m.newPass(cluster, act.ReadKube(), now)
 	p.noticeEdits()
+	p.readDrivers(ctx, act)
 	p.readCloud(ctx, act)
 	p.discover()
 	p.readReleases(ctx, act)

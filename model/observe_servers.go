@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/lotse-k8s/lotse/label"
@@ -30,7 +31,7 @@ func (p *Pass) readServers(ctx context.Context, act Actions) error {
 		return fmt.Errorf("list servers: %w", err)
 	}
 	unborn := m.runner.Node == "" && len(p.nodes)+len(p.kube.Nodes) == 0
-	if len(list) == 0 && p.network() == nil && !p.founding() && !unborn {
+	if !slices.ContainsFunc(list, atHetzner) && p.network() == nil && !p.founding() && !unborn {
 		// In another project, every direct look would say that our server is gone.
 		return fmt.Errorf("%w: its project has neither this cluster's network nor any of its servers", ErrUnauthorized)
 	}
@@ -59,6 +60,8 @@ func (p *Pass) readServers(ctx context.Context, act Actions) error {
 	}
 	return err
 }
+
+func atHetzner(s Server) bool { return !IsMachineID(s.ID) }
 
 func (p *Pass) justOrdered(n *node) bool {
 	return n.server != nil && n.in(Creating) && p.now.Sub(n.Current().Time.Time) < listLag
@@ -127,7 +130,7 @@ func (p *Pass) nextList() time.Time {
 		at := next
 		switch since := n.notes.awaitedSince; {
 		case n.notes.awaited == "":
-			if n.in(Installing, Joining) {
+			if n.in(Installing, Joining) && !n.onMachine() {
 				at = m.listed.Add(max(shortest, listLag))
 			}
 		case m.listed.After(since):
@@ -147,7 +150,7 @@ func (p *Pass) nextList() time.Time {
 // awaited names the news of a node that the cloud may have for us, or is empty.
 func (n *node) awaited() string {
 	switch {
-	case !n.exists() || n.CloudID == "" || n.gone || n.disowned:
+	case !n.exists() || n.CloudID == "" || n.gone || n.disowned || n.onMachine():
 		return ""
 	case n.Released:
 		return "deleted"

@@ -41,6 +41,10 @@ func (p *Pass) findOffers() {
 		if set.spec == nil {
 			continue
 		}
+		if set.spec.Driver != nil {
+			set.offers = p.driverOffers(set)
+			continue
+		}
 		var err error
 		if set.offers, err = p.offersFor(set.spec); err != nil {
 			p.report(reasonCannotOrder, "%v", err)
@@ -53,7 +57,7 @@ func (p *Pass) findOffers() {
 // offersFor returns the preferred type in each location, and then each fallback type in each.
 func (p *Pass) offersFor(set *NodeSetSpec) (offers []offer, err error) {
 	if set.Driver != nil {
-		return []offer{{}}, nil
+		return nil, nil
 	}
 	if err := p.checkLocations(set); err != nil {
 		return nil, err

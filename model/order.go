@@ -54,6 +54,8 @@ func (s *NodeSetSpec) driverName() string {
 
 func (p *Pass) orderLacks(n *node) string {
 	switch {
+	case len(n.offers()) == 0 && n.set.spec != nil && n.set.spec.Driver != nil:
+		return "driver " + n.set.spec.Driver.Name
 	case len(n.offers()) == 0:
 		return "a server type that Hetzner sells in " + cmp.Or(n.Location, "the set's locations")
 	case p.site.lacks != "" || p.site.sshKeyIDs == nil:

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"path/filepath"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -20,6 +21,8 @@ import (
 	"github.com/lotse-k8s/lotse/actions"
 	"github.com/lotse-k8s/lotse/env"
 	"github.com/lotse-k8s/lotse/internal/clusters"
+	"github.com/lotse-k8s/lotse/internal/driver"
+	"github.com/lotse-k8s/lotse/internal/fleet"
 	"github.com/lotse-k8s/lotse/internal/image"
 	"github.com/lotse-k8s/lotse/model"
 )
@@ -44,6 +47,7 @@ type agent struct {
 	apps     appsclient.AppsV1Interface
 	leases   coordinationclient.LeasesGetter
 	kube     *actions.Kube
+	fleet    *fleet.Fleet
 
 	health  health
 	metrics *metrics
@@ -84,15 +88,23 @@ func newAgent(config Config) (*agent, error) {
 	config.API.UserAgent = "lotse-agent/" + config.Version
 	config.API.QPS = -1 // A queue on our side could delay the Lease's renewal.
 	a := &agent{Config: config, metrics: newMetrics(config.Version), wakes: make(chan struct{}, 1)}
-	var errs [6]error
+	var errs [7]error
 	a.clusters, errs[0] = clusters.New(a.API)
 	a.core, errs[1] = coreclient.NewForConfig(a.API)
 	a.apps, errs[2] = appsclient.NewForConfig(a.API)
 	a.leases, errs[3] = coordinationclient.NewForConfig(a.API)
 	a.kube, errs[4] = actions.NewKube(a.API)
+	a.fleet, errs[5] = fleet.New(fleet.Config{
+		API:        a.API,
+		Call:       driver.Client(filepath.Join(a.Settings.DriverDir, driver.SocketName)).Call,
+		ReadSecret: a.readSecret,
+		ReadKube:   a.kube.ReadKube,
+		Wake:       a.wake,
+		Log:        a.Log,
+	})
 	// After the clients, which should go on reading the files as they rotate.
 	a.API = rest.CopyConfig(a.API)
-	errs[5] = rest.LoadTLSFiles(a.API)
+	errs[6] = rest.LoadTLSFiles(a.API)
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, fmt.Errorf("reach the Kubernetes API: %w", err)
 	}
@@ -117,6 +129,7 @@ func (a *agent) setUp(ctx context.Context) bool {
 		Token:      a.token.get,
 		Key:        key,
 		Kubernetes: a.kube,
+		Fleet:      a.fleet,
 		ReadSecret: a.readSecret,
 		Wake:       a.wake,
 		Metrics:    a.metrics.registry,
@@ -159,6 +172,7 @@ func (a *agent) lead(ctx context.Context) error {
 		return err
 	}
 	background.Go(func() { l.keepUp(ctx) })
+	background.Go(func() { a.fleet.Run(ctx) })
 	return l.run(ctx)
 }
 

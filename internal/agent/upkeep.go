@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -72,8 +73,14 @@ func (u *upkeep) followImage(ctx context.Context) error {
 	}
 	if set.Spec.Template.Spec.Containers[0].Image != wanted {
 		quoted, _ := json.Marshal(wanted)
-		patch := fmt.Appendf(nil, `[{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": %s},
-			{"op": "replace", "path": "/spec/template/spec/containers/0/imagePullPolicy", "value": "IfNotPresent"}]`, quoted)
+		var edits []string
+		for i, container := range set.Spec.Template.Spec.Containers {
+			if container.Image == set.Spec.Template.Spec.Containers[0].Image {
+				edits = append(edits, fmt.Sprintf(`{"op": "replace", "path": "/spec/template/spec/containers/%d/image", "value": %s},
+					{"op": "replace", "path": "/spec/template/spec/containers/%[1]d/imagePullPolicy", "value": "IfNotPresent"}`, i, quoted))
+			}
+		}
+		patch := []byte("[" + strings.Join(edits, ",") + "]")
 		if _, err := daemonSets.Patch(ctx, manifests.Agent, types.JSONPatchType, patch, metav1.PatchOptions{}); err != nil {
 			return fmt.Errorf("follow versions.agentImage: %w", err)
 		}

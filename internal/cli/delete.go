@@ -35,7 +35,8 @@ func (a *app) deleteCommand() *cobra.Command {
 		Short: "Delete a cluster and all that it has bought, except volumes",
 		Long: `Delete a cluster's servers, load balancers (those of its Services too), firewalls,
 placement groups, SSH keys and network. Volumes are kept, and listed with their cost.
-It needs only the Hetzner token. If it is interrupted, run it again.`,
+It needs only the Hetzner token, and for machines from node drivers the cluster's API.
+If it is interrupted, run it again.`,
 		Example:           "  lotse delete prod\n  lotse delete prod --yes",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeCluster,
@@ -64,14 +65,20 @@ func (a *app) delete(ctx context.Context, name string, yes bool) error {
 	if err := a.showDoomed(estate, catalog); err != nil {
 		return err
 	}
+	outpost := a.findOutpost(ctx, estate)
 	if err := a.confirm(ctx, yes, fmt.Sprintf("Delete %s for good?", estate.Name)); err != nil {
 		return err
+	}
+	if outpost != nil {
+		if err := a.clearOutpost(ctx, outpost); err != nil {
+			return err
+		}
 	}
 	a.forgetContext(estate)
 	left, err := a.tearDown(ctx, p, estate)
 	if err != nil {
 		a.progress("%s is not deleted yet, and what is left is billed. `lotse delete %s` goes on from here.", estate.Name, name)
-		return err
+		return errors.Join(err, outpost.leftovers())
 	}
 	a.retireKey(estate)
 	fmt.Fprintf(a.Stdout, "Deleted %s.\n", estate.Name)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lotse-k8s/lotse/actions"
+	"github.com/lotse-k8s/lotse/internal/fleet"
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/internal/specfile"
 	"github.com/lotse-k8s/lotse/internal/view"
@@ -74,7 +75,7 @@ func (a *app) planNew(ctx context.Context, wanted *model.Cluster) (*model.Outloo
 	}
 	a.progress("%s would be a new cluster; `lotse create -f` builds it.", wanted.Name)
 	key := keys.Generate()
-	return a.forecast(ctx, key, identityOf(key, wanted), wanted, noKubernetes{})
+	return a.forecast(ctx, key, identityOf(key, wanted), wanted, noKubernetes{}, nil)
 }
 
 func (a *app) planEdit(ctx context.Context, wanted *model.Cluster, estate *model.Estate) (*model.Outlook, error) {
@@ -105,15 +106,20 @@ func (a *app) planEdit(ctx context.Context, wanted *model.Cluster, estate *model
 	if err := kube.Watch(ctx, func() {}); err != nil {
 		return nil, err
 	}
-	return a.forecast(ctx, key, identity, cluster, kube)
+	machines, err := fleet.New(fleet.Config{API: c.config})
+	if err != nil {
+		return nil, err
+	}
+	_ = machines.Load(ctx) // Each set that needs a driver says why this failed.
+	return a.forecast(ctx, key, identity, cluster, kube, machines)
 }
 
-func (a *app) forecast(ctx context.Context, key keys.Recovery, identity model.Identity, cluster *model.Cluster, kube model.Kubernetes) (*model.Outlook, error) {
+func (a *app) forecast(ctx context.Context, key keys.Recovery, identity model.Identity, cluster *model.Cluster, kube model.Kubernetes, machines *fleet.Fleet) (*model.Outlook, error) {
 	config, err := a.actionsConfig(key)
 	if err != nil {
 		return nil, err
 	}
-	config.Kubernetes = kube
+	config.Kubernetes, config.Fleet = kube, machines
 	act := actions.New(config)
 	defer act.Close()
 	return model.Forecast(ctx, act, identity, cluster, time.Now())

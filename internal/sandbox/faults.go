@@ -15,6 +15,8 @@ import (
 const (
 	injectPath = "/sandbox/inject"
 	clearPath  = "/sandbox/clear"
+	// OutsiderPath takes a [cloud.Outsider] with the console's token, and answers with it.
+	OutsiderPath = "/sandbox/outsider"
 )
 
 // ErrBadFault means that a fault makes no sense, or names what does not exist.
@@ -60,6 +62,14 @@ func (s *daemon) routes() http.Handler {
 		s.cloud.Clear(kinds...)
 		return nil
 	}))
+	routes.HandleFunc("POST "+OutsiderPath, func(w http.ResponseWriter, r *http.Request) {
+		control(s, func(o cloud.Outsider) (err error) {
+			if o, err = s.cloud.PutOutsider(o); err != nil {
+				return err
+			}
+			return json.NewEncoder(w).Encode(o)
+		})(w, r)
+	})
 	return routes
 }
 
@@ -73,7 +83,7 @@ func control[Body any](s *daemon, act func(Body) error) http.HandlerFunc {
 		text, err := io.ReadAll(r.Body)
 		var body Body
 		if err = errors.Join(err, json.Unmarshal(text, &body)); err == nil {
-			s.log.Info(r.URL.Path, "request", string(text))
+			s.log.Info(r.URL.Path, "request", fmt.Sprintf("%.200s", text))
 			err = act(body)
 		}
 		if err != nil {

@@ -7,8 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/lotse-k8s/lotse/internal/spelling"
 )
 
 // decoder fills Go values from YAML nodes by their json tags. The usual route
@@ -152,24 +153,9 @@ func (d *decoder) merge(e entry, path string) (merged []entry) {
 func (d *decoder) refuseUnknown(e entry, path string, fields []string) {
 	if strings.HasPrefix(e.key, "\u00a0") {
 		d.fail(e.line, "", "this line is indented with a no-break space; YAML takes only plain spaces")
-	} else if meant := nearest(e.key, fields); meant != "" {
+	} else if meant := spelling.Nearest(e.key, fields); meant != "" {
 		d.fail(e.line, path, "unknown field; did you mean %s?", meant)
 	} else {
 		d.fail(e.line, path, "unknown field; check its indentation, or use one of %s", strings.Join(fields, ", "))
 	}
-}
-
-// nearest returns the field that a key is a slip of the finger from, or "".
-func nearest(key string, fields []string) (meant string) {
-	const longestField = 64
-	if len(key) > longestField {
-		return ""
-	}
-	least := 2 + len(key)/4
-	for _, field := range fields {
-		if distance := levenshtein.ComputeDistance(strings.ToLower(key), strings.ToLower(field)); distance < least {
-			meant, least = field, distance
-		}
-	}
-	return meant
 }

@@ -5,6 +5,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/lotse-k8s/lotse/internal/spelling"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -30,7 +31,7 @@ type hetzanetesSpec struct {
 func (d *decoder) hetzanetes(root *yaml.Node) *model.Cluster {
 	// create takes this file unseen, so a slip of the finger must stop it.
 	d.unknown = func(e entry, path string, fields []string) {
-		if path != "spec.versions.hetzanetes" && nearest(e.key, fields) != "" {
+		if path != "spec.versions.hetzanetes" && spelling.Nearest(e.key, fields) != "" {
 			d.refuseUnknown(e, path, fields)
 		} else {
 			d.dropUnknown(e, path)

@@ -6,6 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/lotse-k8s/lotse/internal/spelling"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -83,7 +84,7 @@ func (d *decoder) hetznerK3s(root *yaml.Node) *model.Cluster {
 
 // dropUnlessAccess refuses a key that was meant to keep people out: without it the cluster would be open.
 func (d *decoder) dropUnlessAccess(e entry, path string, fields []string) {
-	meant := nearest(e.key, fields)
+	meant := spelling.Nearest(e.key, fields)
 	switch {
 	case slices.Contains([]string{"networking", "allowed_networks", "public_network", "ipv4"}, meant),
 		strings.HasPrefix(path, "networking.allowed_networks.") && e.key != "custom_firewall_rules":

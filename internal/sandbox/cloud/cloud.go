@@ -56,6 +56,7 @@ type Cloud struct {
 	public    pool
 	issued    map[netip.Addr]bool // every public address that was ever in use
 	links     map[*link]bool
+	outsiders map[netip.Addr]*server
 	catalog   catalog
 	releases  releases
 	actions   []*action
@@ -72,16 +73,17 @@ type Cloud struct {
 func New(config Config) *Cloud {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	c := &Cloud{
-		config:   config,
-		backend:  noMachines{},
-		lastID:   1 << 32, // real ids do not fit in 32 bits
-		budget:   budget{remaining: rateLimit, counted: time.Now()},
-		operator: OperatorAddress,
-		public:   pool{},
-		issued:   map[netip.Addr]bool{},
-		links:    map[*link]bool{},
-		catalog:  newCatalog(),
-		releases: newReleases(),
+		config:    config,
+		backend:   noMachines{},
+		lastID:    1 << 32, // real ids do not fit in 32 bits
+		budget:    budget{remaining: rateLimit, counted: time.Now()},
+		operator:  OperatorAddress,
+		public:    pool{},
+		issued:    map[netip.Addr]bool{},
+		links:     map[*link]bool{},
+		outsiders: map[netip.Addr]*server{},
+		catalog:   newCatalog(),
+		releases:  newReleases(),
 	}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.servers = table[*server]{noun: "server", view: c.viewServer, checkName: checkHostname}

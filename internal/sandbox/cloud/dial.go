@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -108,7 +109,8 @@ func (c *Cloud) route(from netip.Addr, to netip.AddrPort) (*link, error) {
 	var home *network
 	if from.IsValid() {
 		l.source = from
-		if l.from, _ = c.servers.find(func(s *server) bool { return s.public.ip == from }); l.from == nil || !l.from.answers() {
+		l.from, _ = c.servers.find(func(s *server) bool { return s.public.ip == from })
+		if l.from = cmp.Or(l.from, c.outsiders[from]); l.from == nil || !l.from.answers() {
 			return nil, errDropped
 		}
 		home = l.from.network
@@ -131,6 +133,8 @@ func (c *Cloud) route(from netip.Addr, to netip.AddrPort) (*link, error) {
 		return l.through(b)
 	}
 	switch {
+	case c.outsiders[ip] != nil:
+		return l.toServer(c.outsiders[ip], true)
 	case slices.Contains(c.config.Services, to):
 		return l, nil
 	case c.issued[ip]:

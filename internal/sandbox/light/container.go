@@ -22,22 +22,22 @@ const (
 	longestPause = 10 * time.Second // between the starts of a crashing container
 )
 
-// runsLotse tells whether a pod's first container is one that really runs.
+// runsLotse tells whether a pod's containers really run: all must be lotse.
 func runsLotse(pod *corev1.Pod) bool {
-	command := pod.Spec.Containers[0].Command
-	return len(command) > 0 && command[0] == lotsePath
+	return !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return len(c.Command) == 0 || c.Command[0] != lotsePath })
 }
 
 // containers are a host's real processes. They outlive a restart of k3s, but not a power cut.
 type containers struct {
 	mu    sync.Mutex
-	byPod map[types.UID]*container
+	byPod map[types.UID][]*container
 }
 
 type container struct {
 	host    *host
 	cluster *cluster
 	pod     *corev1.Pod
+	spec    *corev1.Container
 	hostIP  string
 	stop    context.CancelFunc // asks the process to end
 	ended   chan struct{}
@@ -46,36 +46,55 @@ type container struct {
 	state podState
 }
 
-// ensure starts a pod's container if it is new.
+// ensure starts a pod's containers if it is new. The pod fares as the first of them that is not ready.
 func (all *containers) ensure(k *kubelet, pod *corev1.Pod) podState {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	c, exists := all.byPod[pod.UID]
-	if !exists {
-		h := k.node.host
-		ctx, stop := context.WithCancel(h.ctx)
-		c = &container{host: h, cluster: k.cluster, pod: pod, hostIP: k.node.ip, stop: stop, ended: make(chan struct{})}
-		c.state.waiting = "ContainerCreating"
-		for _, before := range pod.Status.ContainerStatuses {
-			c.state.restarts = before.RestartCount + 1
-		}
-		if all.byPod == nil {
-			all.byPod = map[types.UID]*container{}
-		}
-		all.byPod[pod.UID] = c
-		go c.keepRunning(ctx)
+	if all.byPod == nil {
+		all.byPod = map[types.UID][]*container{}
 	}
+	for i := len(all.byPod[pod.UID]); i < len(pod.Spec.Containers); i++ {
+		all.byPod[pod.UID] = append(all.byPod[pod.UID], k.startContainer(pod, i))
+	}
+	for _, c := range all.byPod[pod.UID] {
+		if state := c.present(); !state.ready {
+			return state
+		}
+	}
+	return all.byPod[pod.UID][0].present()
+}
+
+func (k *kubelet) startContainer(pod *corev1.Pod, i int) *container {
+	h := k.node.host
+	ctx, stop := context.WithCancel(h.ctx)
+	c := &container{host: h, cluster: k.cluster, pod: pod, spec: &pod.Spec.Containers[i], hostIP: k.node.ip, stop: stop, ended: make(chan struct{})}
+	c.state.waiting = "ContainerCreating"
+	for _, before := range pod.Status.ContainerStatuses {
+		c.state.restarts = before.RestartCount + 1
+	}
+	go c.keepRunning(ctx)
+	return c
+}
+
+func (c *container) present() podState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.state
 }
 
-// terminate asks a pod's container to end, and tells whether it has.
+// terminate asks a pod's containers to end, and tells whether they have.
 func (all *containers) terminate(pod *corev1.Pod) bool {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	c, exists := all.byPod[pod.UID]
-	return !exists || c.terminate()
+	return terminateAll(all.byPod[pod.UID])
+}
+
+func terminateAll(group []*container) (ended bool) {
+	ended = true
+	for _, c := range group {
+		ended = c.terminate() && ended
+	}
+	return ended
 }
 
 func (c *container) terminate() (ended bool) {
@@ -92,8 +111,8 @@ func (c *container) terminate() (ended bool) {
 func (all *containers) stopOrphans(cluster *cluster) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	for uid, c := range all.byPod {
-		if pod, exists := cluster.pods.Get(control.Key(c.pod)); (!exists || pod.UID != uid) && c.terminate() {
+	for uid, group := range all.byPod {
+		if pod, exists := cluster.pods.Get(control.Key(group[0].pod)); (!exists || pod.UID != uid) && terminateAll(group) {
 			delete(all.byPod, uid)
 		}
 	}
@@ -103,8 +122,10 @@ func (all *containers) stopOrphans(cluster *cluster) {
 func (all *containers) wait() {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	for _, c := range all.byPod {
-		<-c.ended
+	for _, group := range all.byPod {
+		for _, c := range group {
+			<-c.ended
+		}
 	}
 }
 
@@ -144,7 +165,7 @@ func (c *container) keepRunning(ctx context.Context) {
 }
 
 func (c *container) runOnce(ctx context.Context) error {
-	spec := &c.pod.Spec.Containers[0]
+	spec := c.spec
 	program, err := c.host.program(spec.Image)
 	if err != nil {
 		return startError{map[bool]string{true: "ErrImageNeverPull", false: "ImagePullBackOff"}[spec.ImagePullPolicy == corev1.PullNever], err}
@@ -181,7 +202,7 @@ func (c *container) stopGracefully(command *exec.Cmd) {
 	}
 }
 
-// logPath is not on the server's disk, so that the log outlasts the server.
+// logPath is not on the server's disk, so that the log outlasts the server. A pod's containers share it.
 func (c *container) logPath() string { return c.host.podLog(c.pod.Name) }
 
 func (h *host) podLog(pod string) string {

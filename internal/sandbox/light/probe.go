@@ -49,7 +49,7 @@ func (c *container) answers(ctx context.Context, probe *corev1.Probe) bool {
 }
 
 func (c *container) portNumber(port intstr.IntOrString) int {
-	for _, declared := range c.pod.Spec.Containers[0].Ports {
+	for _, declared := range c.spec.Ports {
 		if port.Type == intstr.String && declared.Name == port.StrVal {
 			return int(declared.ContainerPort)
 		}

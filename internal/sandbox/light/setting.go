@@ -30,7 +30,8 @@ type setting struct {
 	ports     map[string]string // ":9790", and the real one
 }
 
-func (c *container) dir() string { return "/var/lib/kubelet/pods/" + string(c.pod.UID) }
+// dir is short, so that a socket fits into a volume.
+func (c *container) dir() string { return fmt.Sprintf("/pods/%.8s", c.pod.UID) }
 
 // prepare keeps the volumes up to date until ctx ends.
 func (c *container) prepare(ctx context.Context) (*setting, error) {
@@ -44,7 +45,7 @@ func (c *container) prepare(ctx context.Context) (*setting, error) {
 }
 
 func (c *container) openPorts(_ context.Context, s *setting) error {
-	for _, port := range c.pod.Spec.Containers[0].Ports {
+	for _, port := range c.spec.Ports {
 		address, err := freeAddress(c.hostIP)
 		if err != nil {
 			return err
@@ -57,9 +58,9 @@ func (c *container) openPorts(_ context.Context, s *setting) error {
 }
 
 func (c *container) mountVolumes(ctx context.Context, s *setting) error {
-	for _, mount := range c.pod.Spec.Containers[0].VolumeMounts {
+	for _, mount := range c.spec.VolumeMounts {
 		volume := c.pod.Spec.Volumes[slices.IndexFunc(c.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
-		dir := c.dir() + "/volumes/" + volume.Name
+		dir := c.dir() + "/" + volume.Name
 		s.mounts[mount.MountPath] = c.host.disk.path(dir)
 		if err := os.MkdirAll(c.host.disk.path(dir), 0o700); err != nil {
 			return err
@@ -123,7 +124,7 @@ func unlessOptional(err error, optional *bool) error {
 }
 
 func (c *container) readVariables(ctx context.Context, s *setting) (err error) {
-	spec := &c.pod.Spec.Containers[0]
+	spec := c.spec
 	for _, source := range spec.EnvFrom {
 		var data map[string]string
 		if ref := source.ConfigMapRef; ref != nil {
@@ -170,6 +171,10 @@ func (c *container) valueFrom(ctx context.Context, source *corev1.EnvVarSource) 
 // connect stands for the pod's network. Its service account is in a kubeconfig that names
 // its own server's API, and all other calls pass the sandbox's proxy, and so its firewalls.
 func (c *container) connect(ctx context.Context, s *setting) error {
+	s.variables["LOTSE_PROXY"] = c.host.backend.env.ProxyURL(c.host.machine.PublicIP)
+	if !c.hasServiceAccount() {
+		return nil
+	}
 	grant, err := c.cluster.kube.Core.ServiceAccounts(c.pod.Namespace).CreateToken(ctx, c.pod.Spec.ServiceAccountName,
 		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
 			ExpirationSeconds: new(tokenSeconds),
@@ -190,8 +195,14 @@ func (c *container) connect(ctx context.Context, s *setting) error {
 	delete(s.variables, "KUBERNETES_SERVICE_HOST")
 	delete(s.variables, "KUBERNETES_SERVICE_PORT")
 	s.variables["KUBECONFIG"] = c.host.disk.path(file)
-	s.variables["LOTSE_PROXY"] = c.host.backend.env.ProxyURL(c.host.machine.PublicIP)
 	return c.host.disk.write(file, string(kubeconfig))
+}
+
+// hasServiceAccount goes by the mount, which the API server adds unless the pod says otherwise.
+func (c *container) hasServiceAccount() bool {
+	return slices.ContainsFunc(c.spec.VolumeMounts, func(m corev1.VolumeMount) bool {
+		return m.MountPath == "/var/run/secrets/kubernetes.io/serviceaccount"
+	})
 }
 
 var reference = regexp.MustCompile(`\$\(\w+\)`)

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/lotse-k8s/lotse/internal/fleet"
+	"github.com/lotse-k8s/lotse/internal/keys"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// machinePatience is how long a delete waits without one more machine being removed.
+const machinePatience = 5 * time.Minute
+
+// outpost is the machines that a cluster has from node drivers. Only its agent can remove them.
+type outpost struct {
+	*connection
+	store    *fleet.Store
+	machines []model.Machine
+}
+
+// findOutpost says what a delete will do about the machines. It returns nil if there is nothing to do.
+func (a *app) findOutpost(ctx context.Context, estate *model.Estate) *outpost {
+	if !estate.MayHaveMachines() {
+		return nil
+	}
+	o, err := a.readOutpost(ctx, estate)
+	if err != nil {
+		a.progress("If %s has machines from node drivers, they stay, and you must delete them at their provider. Only the cluster knows them, and: %v", estate.Name, err)
+		return nil
+	}
+	if len(o.machines) == 0 {
+		return nil
+	}
+	a.progress("These machines from node drivers go too:")
+	for _, m := range o.machines {
+		a.progress("  %s", m.ID())
+	}
+	return o
+}
+
+func (a *app) readOutpost(ctx context.Context, estate *model.Estate) (*outpost, error) {
+	c, err := a.connect(estate.Name)
+	if err != nil {
+		return nil, err
+	}
+	identity, err := c.identity(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if key, err := keys.Parse(identity.RecoveryKey); err != nil || key.ClusterID() != estate.ID {
+		return nil, errors.New("the kubeconfig leads to another cluster of that name")
+	}
+	o := &outpost{connection: c}
+	if o.store, err = fleet.NewStore(c.config); err == nil {
+		o.machines, err = o.store.Machines(ctx)
+	}
+	return o, err
+}
+
+// clearOutpost has the agent remove the machines, and leaves in o those that it could not.
+func (a *app) clearOutpost(ctx context.Context, o *outpost) error {
+	a.progress("Pausing the cluster, and removing the machines from node drivers")
+	say, marked := a.newsTeller(), map[string]bool{}
+	for fewest, since := len(o.machines), time.Now(); time.Since(since) < machinePatience; {
+		done, err := o.discardAll(ctx, marked)
+		if done {
+			break
+		} else if err != nil && ctx.Err() == nil {
+			say("Trying again: " + err.Error())
+		}
+		if len(o.machines) < fewest {
+			fewest, since = len(o.machines), time.Now()
+		}
+		if err := pause(ctx, time.Second); err != nil {
+			a.progress("%s is paused, and some of its machines may be gone. `lotse delete %[1]s` goes on from here.", o.name)
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *outpost) discardAll(ctx context.Context, marked map[string]bool) (done bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	cluster, err := o.clusters.Update(ctx, o.name, func(c *model.Cluster) error { c.Spec.Paused = true; return nil })
+	// Until the agent has seen the pause, it would replace what is removed. Without a Cluster it orders nothing.
+	if err != nil && !apierrors.IsNotFound(err) || err == nil && cluster.Status.ObservedGeneration < cluster.Generation {
+		return false, err
+	}
+	machines, err := o.store.Machines(ctx)
+	if err != nil {
+		return false, err
+	}
+	o.machines = machines
+	for _, m := range machines {
+		if !marked[m.Name] {
+			if err := o.store.Discard(ctx, m.Name); err != nil {
+				return false, err
+			}
+			marked[m.Name] = true
+		}
+	}
+	return !slices.ContainsFunc(machines, func(m model.Machine) bool { return !m.ResistsRemoval() }), nil
+}
+
+// leftovers returns an error that lists the machines which are not known to be gone.
+func (o *outpost) leftovers() error {
+	if o == nil || len(o.machines) == 0 {
+		return nil
+	}
+	text := "these machines could not be removed, and may be billed until you delete them at their provider:"
+	for _, m := range o.machines {
+		text += fmt.Sprintf("\n  %s %s: %s", m.ID(), m.PublicIP, printable(cmp.Or(m.Cause(), "the agent did not get to it")))
+	}
+	return errors.New(text)
+}

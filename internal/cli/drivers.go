@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lotse-k8s/lotse/internal/fleet"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+func (a *app) driversCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "drivers [NAME]",
+		Short:   "List the node drivers, or the flags of one",
+		Example: "  lotse drivers\n  lotse drivers digitalocean",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	cluster, format := a.clusterFlag(command), outputFlag(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		drivers, err := a.readDrivers(command.Context(), *cluster)
+		if err != nil {
+			return err
+		}
+		if len(args) == 0 {
+			return a.print(*format, drivers, func(w io.Writer) error { return writeDrivers(w, drivers) })
+		}
+		i := slices.IndexFunc(drivers, func(d *model.NodeDriver) bool { return d.Name == args[0] })
+		if i < 0 {
+			return usagef("there is no NodeDriver %s: `lotse drivers` lists them", args[0])
+		}
+		return a.print(*format, drivers[i], func(w io.Writer) error { return writeDriver(w, drivers[i]) })
+	}
+	return command
+}
+
+func (a *app) readDrivers(ctx context.Context, cluster string) ([]*model.NodeDriver, error) {
+	c, _, err := a.open(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	store, err := fleet.NewStore(c.config)
+	if err != nil {
+		return nil, err
+	}
+	drivers, err := store.Drivers(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read the NodeDrivers of %s: %w", c.name, err)
+	}
+	return drivers, nil
+}
+
+func writeDrivers(w io.Writer, drivers []*model.NodeDriver) error {
+	table := newTable(w)
+	fmt.Fprintln(table, "NAME\tACTIVE\tMACHINES\tSTATUS")
+	for _, d := range drivers {
+		active, message := activityOf(d)
+		machines := fmt.Sprint(d.Status.Machines)
+		if d.Spec.Builtin {
+			machines = "-"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", d.Name, active, machines, message)
+	}
+	return table.Flush()
+}
+
+func activityOf(d *model.NodeDriver) (active, message string) {
+	if condition := d.Activity(); condition != nil {
+		return string(condition.Status), printable(condition.Message)
+	}
+	return "Unknown", "it is being installed"
+}
+
+func writeDriver(w io.Writer, d *model.NodeDriver) error {
+	_, message := activityOf(d)
+	fmt.Fprintf(w, "%s: %s\n", d.Name, message)
+	if len(d.Status.Schema) == 0 {
+		return nil
+	}
+	table := newTable(w)
+	fmt.Fprintln(table, "\nFLAG\tTYPE\tFROM\tDEFAULT\tHELP")
+	for _, flag := range d.Status.Schema {
+		from := "config"
+		if flag.Name == d.Spec.UserDataFlag {
+			from = "Lotse"
+		} else if slices.Contains(d.Spec.SecretFlags, flag.Name) {
+			from = "Secret"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printable(flag.Name), flag.Type, from, printable(flag.Default), printable(flag.Help))
+	}
+	return table.Flush()
+}
+
+// printable keeps a driver's words on one line, and its control codes off the terminal.
+func printable(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }), " ")
+}

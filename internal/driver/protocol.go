@@ -1,0 +1,112 @@
+// Package driver runs docker-machine driver plugins. They are someone else's code, so the
+// [Runner] has a container of its own, without the agent's files, processes or service account.
+// The agent reaches it with a [Client], over a socket in a folder that both containers mount.
+package driver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+const (
+	// SocketName is the runner's socket within the shared folder.
+	SocketName = "socket"
+	// maxMessage bounds a request and a reply.
+	maxMessage = 4 << 20
+	// lastWords is how long a call that is cut short waits for the driver's state.
+	lastWords = 3 * time.Second
+)
+
+// The tasks that are about a driver, and not about one of its machines.
+const (
+	TaskInstall   model.MachineTask = "install"
+	TaskUninstall model.MachineTask = "uninstall"
+)
+
+// Request is one call. It carries all that is needed, so the runner remembers nothing but downloads.
+type Request struct {
+	Task   model.MachineTask
+	Driver string
+	Spec   model.NodeDriverSpec
+
+	Machine string
+	// Flags and UserData are for a create, and Saved is for all that follows.
+	Flags    map[string]string
+	UserData string
+	Saved    *Saved
+}
+
+// Saved is a driver's own state of one machine. It holds the provider's credentials.
+type Saved struct {
+	Config []byte            `json:"config"`
+	Files  map[string][]byte `json:"files,omitempty"`
+}
+
+// Reply is the outcome of a call, as far as it got.
+type Reply struct {
+	Error string
+	// NotFound means that the driver itself says that the machine does not exist.
+	NotFound bool
+
+	Downloaded bool
+	Schema     []model.DriverFlag
+
+	// Began means that the driver may have been told to create, and Answered that it came back from that.
+	Began, Answered bool
+	Saved           *Saved
+	State           model.ServerState
+	PublicIP        string
+}
+
+// Err is nil if the call succeeded. Whatever a driver says, it is no other error of the model than "not found".
+func (r Reply) Err() error {
+	switch {
+	case r.NotFound:
+		return fmt.Errorf("%w: %s", model.ErrNotFound, r.Error)
+	case r.Error != "":
+		return errors.New(r.Error)
+	}
+	return nil
+}
+
+// Client is the path of a runner's socket.
+type Client string
+
+// Call returns soon after ctx ends, with what the runner could still save.
+func (c Client) Call(ctx context.Context, request Request) Reply {
+	conn, err := c.dial(ctx)
+	if err != nil {
+		return Reply{Error: "the agent's container for drivers does not answer: " + err.Error()}
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() {
+		_ = conn.CloseWrite() // asks the runner to stop
+		_ = conn.SetDeadline(time.Now().Add(lastWords))
+	})()
+	var reply Reply
+	if err = json.NewEncoder(conn).Encode(request); err == nil {
+		err = json.NewDecoder(io.LimitReader(conn, maxMessage)).Decode(&reply)
+	}
+	if err != nil {
+		return Reply{Began: true, Error: "the agent's container for drivers broke off: " + err.Error()}
+	}
+	return reply
+}
+
+// dial outlasts the runner's start, which comes after the agent's.
+func (c Client) dial(ctx context.Context) (*net.UnixConn, error) {
+	const patience, pause = 10 * time.Second, 100 * time.Millisecond
+	for deadline := time.Now().Add(patience); ; time.Sleep(pause) {
+		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: string(c)})
+		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
+			return conn, err
+		}
+	}
+}

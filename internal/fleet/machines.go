@@ -1,0 +1,128 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// machine is a record in memory, which may be ahead of its Secret.
+type machine struct {
+	record
+	// stored is what the Secret is known to hold.
+	stored []byte
+	// busy means that one goroutine has the right to call its driver and to write its Secret.
+	busy bool
+}
+
+// sortedMachines needs the lock.
+func (f *Fleet) sortedMachines() (all []model.Machine) {
+	for _, m := range f.machines {
+		all = append(all, m.Machine)
+	}
+	slices.SortFunc(all, func(a, b model.Machine) int { return cmp.Compare(a.Name, b.Name) })
+	return all
+}
+
+// Machine returns the record of that name, or ErrNotFound. Any other error means that the records are not known.
+func (f *Fleet) Machine(name string) (found model.Machine, err error) {
+	err = f.Wish(name, func(m *model.Machine) { found = *m })
+	return found, err
+}
+
+// Wish changes a machine in memory. The work follows in the background.
+func (f *Fleet) Wish(name string, change func(*model.Machine)) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch m := f.machines[name]; {
+	case f.unread != nil:
+		return fmt.Errorf("the machines of node drivers: %w", f.unread)
+	case m == nil:
+		return fmt.Errorf("machine %s: %w", name, model.ErrNotFound)
+	default:
+		change(&m.Machine)
+		return nil
+	}
+}
+
+// Order enters a machine. Its Secret is written and its driver called in the background.
+func (f *Fleet) Order(ctx context.Context, name string, ref *model.DriverRef, labels map[string]string, userData string) (model.Machine, error) {
+	secrets, err := f.secretsFor(ctx, ref.Name, ref.SecretName)
+	if err != nil {
+		return model.Machine{}, err
+	}
+	r := record{
+		Machine: model.Machine{Name: name, Driver: ref.Name, Labels: labels, Created: time.Now().UTC(), Stage: model.MachineOrdered},
+		Config:  ref.Config, SecretName: ref.SecretName, Secrets: secrets, UserData: userData,
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case f.unread != nil:
+		return model.Machine{}, f.unread
+	case f.machines[name] != nil:
+		return model.Machine{}, fmt.Errorf("machine %s: %w", name, model.ErrNameTaken)
+	}
+	f.machines[name] = &machine{record: r}
+	return r.Machine, nil
+}
+
+func (f *Fleet) secretsFor(ctx context.Context, driver, secretName string) (map[string]string, error) {
+	d := f.driver(driver)
+	if d == nil {
+		return nil, fmt.Errorf("%w: there is no NodeDriver %s", model.ErrRefused, driver)
+	}
+	if secretName == "" {
+		return nil, nil
+	}
+	var values map[string]string
+	data, err := f.ReadSecret(ctx, secretName)
+	if err == nil {
+		values, err = d.SecretValues(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: Secret kube-system/%s: %w", model.ErrRefused, secretName, err)
+	}
+	return values, nil
+}
+
+func (f *Fleet) driver(name string) *model.NodeDriver {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.drivers[name]
+}
+
+// followRecords heeds what a person does to the Secrets: a deleted one is forgotten, and a marked one removed.
+func (f *Fleet) followRecords(ctx context.Context) {
+	for sleep(ctx, readEvery) {
+		var known []*machine // before the list, so that a Secret which is written meanwhile is not missed
+		f.locked(func() {
+			for _, m := range f.machines {
+				if m.stored != nil {
+					known = append(known, m)
+				}
+			}
+		})
+		if len(known) == 0 {
+			continue
+		}
+		if discards, err := f.store.discards(ctx); err == nil {
+			f.locked(func() { f.heed(known, discards) })
+		}
+	}
+}
+
+// heed needs the lock.
+func (f *Fleet) heed(known []*machine, discards map[string]bool) {
+	for _, m := range known {
+		discard, exists := discards[m.Name]
+		if m.Unwanted = m.Unwanted || discard; !exists && f.machines[m.Name] == m && m.Stage != model.MachineCreating {
+			delete(f.machines, m.Name)
+			f.Wake()
+		}
+	}
+}

@@ -1,0 +1,159 @@
+package fleet
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/lotse-k8s/lotse/internal/driver"
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// callsPerSet bounds the driver processes of one set. Sets share no limit, so none can use up another's.
+const callsPerSet = 8
+
+func (f *Fleet) startDueTasks(ctx context.Context) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.machines) == 0 {
+		return
+	}
+	kube := f.ReadKube()
+	if kube == nil {
+		return
+	}
+	for _, m := range f.machines {
+		turns := f.turnsOf(m)
+		if m.busy || !turns.TryAcquire(1) {
+			continue
+		}
+		stage := m.Stage
+		task := m.Next(isReady(kube, m), time.Now())
+		if m.busy = task != "" || m.Stage != stage; !m.busy {
+			turns.Release(1)
+			continue
+		}
+		f.work.Go(func() {
+			defer turns.Release(1)
+			defer f.locked(func() { m.busy = false })
+			f.carryOut(ctx, m, task)
+		})
+	}
+}
+
+func (f *Fleet) turnsOf(m *machine) *semaphore.Weighted {
+	set := m.Labels[label.NodeSet]
+	if f.turns[set] == nil {
+		f.turns[set] = semaphore.NewWeighted(callsPerSet)
+	}
+	return f.turns[set]
+}
+
+func isReady(kube *model.Kube, m *machine) bool {
+	return kube == nil || kube.Nodes[m.Name] != nil && kube.Nodes[m.Name].Ready
+}
+
+// carryOut records, acts, and records again.
+func (f *Fleet) carryOut(ctx context.Context, m *machine, task model.MachineTask) {
+	if !f.save(ctx, m) || task == "" {
+		return
+	}
+	var r record
+	f.locked(func() { r = m.record })
+	reply := f.call(ctx, &r, task)
+	if ctx.Err() != nil && task != model.TaskCreate {
+		return // The next leader repeats it.
+	}
+	reply.Error = r.presentable(reply.Error)
+	outcome := model.MachineOutcome{Err: reply.Err(), Began: reply.Began, Answered: reply.Answered, State: reply.State, PublicIP: reply.PublicIP}
+	kube := f.ReadKube()
+	f.locked(func() {
+		m.Saved, m.Secrets, m.UserData = r.Saved, r.Secrets, ""
+		m.Note(task, outcome, isReady(kube, m), time.Now())
+	})
+	f.save(ctx, m)
+}
+
+// call leaves the driver's new state in r.
+func (f *Fleet) call(ctx context.Context, r *record, task model.MachineTask) driver.Reply {
+	d := f.driver(r.Driver)
+	switch {
+	case task != model.TaskCreate && r.Saved == nil:
+		return driver.Reply{NotFound: true, Error: "the driver's state was never saved"}
+	case d == nil:
+		return driver.Reply{Error: fmt.Sprintf("there is no NodeDriver %s; apply it again", r.Driver)}
+	}
+	request := driver.Request{Task: task, Driver: d.Name, Spec: d.Spec, Machine: r.Name}
+	if task == model.TaskCreate {
+		request.Flags, request.UserData = map[string]string{}, r.UserData
+		maps.Copy(request.Flags, r.Config)
+		maps.Copy(request.Flags, r.Secrets)
+	} else {
+		// If the Secret has gone, the saved credentials may still do.
+		secrets, _ := f.secretsFor(ctx, r.Driver, r.SecretName)
+		r.rotate(secrets)
+		request.Saved = r.Saved
+	}
+	reply := f.Call(ctx, request)
+	if reply.Saved != nil {
+		r.Saved = reply.Saved
+	}
+	return reply
+}
+
+// save brings the Secret up to date, and keeps trying until it has or ctx ends.
+// Even then it tries once, because a create's outcome is known nowhere else.
+func (f *Fleet) save(ctx context.Context, m *machine) (saved bool) {
+	const lastTry = 3 * time.Second
+	limit := requestLimit
+	for {
+		if ctx.Err() != nil {
+			limit = lastTry
+		}
+		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
+		err := f.saveOnce(limited, m)
+		cancel()
+		if err == nil || errors.Is(err, errForgotten) {
+			return err == nil
+		}
+		f.Log.Warn("a machine's record cannot be saved", "machine", m.Name, "error", err)
+		if limit == lastTry {
+			return false
+		}
+		sleep(ctx, readEvery)
+	}
+}
+
+var errForgotten = errors.New("its Secret was deleted")
+
+func (f *Fleet) saveOnce(ctx context.Context, m *machine) error {
+	f.mu.Lock()
+	r, stored, known := m.record, m.stored, f.machines[m.Name] == m
+	f.mu.Unlock()
+	text := r.encode()
+	switch {
+	case !known:
+		return errForgotten
+	case bytes.Equal(text, stored):
+		return nil
+	}
+	defer f.Wake()
+	if r.Stage == model.MachineRemoved {
+		err := f.store.drop(ctx, r.Name)
+		if err == nil {
+			f.locked(func() { delete(f.machines, r.Name) })
+		}
+		return err
+	}
+	err := f.store.put(ctx, &r)
+	if err == nil {
+		f.locked(func() { m.stored = text })
+	}
+	return err
+}

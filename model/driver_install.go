@@ -1,0 +1,146 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The conditions of a NodeDriver.
+const (
+	// ConditionDownloaded is true when the download matched its checksum.
+	ConditionDownloaded = "Downloaded"
+	// ConditionInstalled is true when the driver has started and listed its flags.
+	ConditionInstalled = "Installed"
+	// ConditionActive is true while it may make machines.
+	ConditionActive = "Active"
+)
+
+// Why a NodeDriver's condition is false.
+const (
+	driverDownloadFailed = "DownloadFailed"
+	driverInstallFailed  = "InstallFailed"
+	driverBadSpec        = "UnknownFlag"
+	driverDeactivated    = "Deactivated"
+	driverDeleting       = "Deleting"
+)
+
+// Installation is what the leader knows of its own copy of a driver.
+type Installation struct {
+	source     string
+	downloaded bool
+	schema     []DriverFlag
+	retry      backoff
+}
+
+func (s *NodeDriverSpec) source() string { return fmt.Sprint(s.URL, " ", s.Checksum, " ", s.Env) }
+
+// Note takes the outcome of an attempt to install that driver.
+func (i *Installation) Note(spec *NodeDriverSpec, downloaded bool, schema []DriverFlag, err error, now time.Time) {
+	if i.source != spec.source() {
+		*i = Installation{source: spec.source()}
+	}
+	i.downloaded, i.schema, i.retry.err = downloaded, schema, nil
+	if err != nil {
+		i.retry.fail(err, now, firstGateDelay, longestGateDelay)
+	}
+}
+
+// needed reports whether the driver's code may run: it makes machines, or some that it made are left.
+func (d *NodeDriver) needed(machines int) bool {
+	return !d.Spec.Builtin && (machines > 0 || d.Spec.Active && d.DeletionTimestamp == nil)
+}
+
+// InstallIsDue reports whether to install the driver now.
+func (d *NodeDriver) InstallIsDue(i *Installation, machines int, now time.Time) bool {
+	return d.needed(machines) && (i.source != d.Spec.source() || i.retry.err != nil && !i.retry.holds(now))
+}
+
+// MayGo reports whether a driver that was deleted can lose its files and its finalizer.
+func (d *NodeDriver) MayGo(machines int) bool { return d.DeletionTimestamp != nil && machines == 0 }
+
+// Conclude derives the status. While the leader is still installing, what an earlier one found stands.
+func (d *NodeDriver) Conclude(i *Installation, machines int, now time.Time) {
+	d.Status.Machines = machines
+	set := func(condition string, holds bool, reason, message string) {
+		status := metav1.ConditionFalse
+		if holds {
+			status = metav1.ConditionTrue
+		}
+		d.Status.ObservedGeneration = d.Generation
+		meta.SetStatusCondition(&d.Status.Conditions, metav1.Condition{
+			Type: condition, Status: status, Reason: reason, Message: shorten(message, 1000),
+			ObservedGeneration: d.Generation, LastTransitionTime: stamp(now),
+		})
+	}
+	// The conditions before the one that fails are true, and those after it fail with it.
+	failing, reason, message := d.verdict(i, machines)
+	if reason == "" {
+		return
+	}
+	holds := true
+	for _, condition := range []string{ConditionDownloaded, ConditionInstalled, ConditionActive} {
+		if holds = holds && condition != failing; holds && failing != "" {
+			set(condition, true, condition, "")
+		} else {
+			set(condition, holds, reason, message)
+		}
+	}
+	if d.Status.Schema = nil; i.source == d.Spec.source() {
+		d.Status.Schema = i.schema
+	}
+}
+
+// verdict names the first condition that is false, if any. It has no reason while an installation is under way.
+func (d *NodeDriver) verdict(i *Installation, machines int) (failing, reason, message string) {
+	tried := i.source == d.Spec.source()
+	switch {
+	case d.Spec.Builtin:
+		return "", "Builtin", "it is built in, and supplies every set that has a serverType"
+	case !tried && d.needed(machines):
+		return "", "", ""
+	case !tried:
+		return ConditionDownloaded, driverDeactivated, "spec.active is false, so it is not downloaded"
+	case !i.downloaded:
+		return ConditionDownloaded, driverDownloadFailed, i.retry.err.Error()
+	case i.retry.err != nil:
+		return ConditionInstalled, driverInstallFailed, i.retry.err.Error()
+	case d.DeletionTimestamp != nil:
+		return ConditionActive, driverDeleting, fmt.Sprintf("it is deleted once its machines are gone (%d left); scale their sets to 0", machines)
+	case !d.Spec.Active:
+		return ConditionActive, driverDeactivated, "spec.active is false, so it makes no new machines"
+	}
+	if err := d.Spec.checkFlags(i.schema); err != nil {
+		return ConditionActive, driverBadSpec, err.Error()
+	}
+	return "", "Ready", "sets can use it"
+}
+
+// Activity returns the Active condition for the present spec, or nil while that is being installed.
+func (d *NodeDriver) Activity() *metav1.Condition {
+	if d.Status.ObservedGeneration != d.Generation {
+		return nil
+	}
+	return meta.FindStatusCondition(d.Status.Conditions, ConditionActive)
+}
+
+// checkFlags holds the flags that the spec names against those that the driver has.
+func (s *NodeDriverSpec) checkFlags(schema []DriverFlag) error {
+	flag, err := findFlag(schema, s.UserDataFlag)
+	if err == nil && flag.Type != FlagString {
+		err = fmt.Errorf("%s takes no text", flag.Name)
+	}
+	if err != nil {
+		return &FieldError{Field: "spec.userDataFlag", Problem: err.Error()}
+	}
+	var fault error
+	for i, name := range s.SecretFlags {
+		if _, err := findFlag(schema, name); err != nil {
+			fault = cmp.Or[error](fault, &FieldError{Field: itemPath("spec.secretFlags", i), Problem: err.Error()})
+		}
+	}
+	return fault
+}

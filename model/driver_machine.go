@@ -1,0 +1,203 @@
+package model
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// MachineNamespace holds one Secret for each machine of a node driver, and nothing else.
+const MachineNamespace = "lotse-machines"
+
+// Machine is the record of one server that a node driver supplies. Drivers cannot
+// list or label their servers, so this record is all that ties one to the cluster.
+type Machine struct {
+	Name    string            `json:"name"`
+	Driver  string            `json:"driver"`
+	Labels  map[string]string `json:"labels"`
+	Created time.Time         `json:"created"`
+	Stage   MachineStage      `json:"stage"`
+	// State and PublicIP are the driver's last word.
+	State    ServerState `json:"state,omitempty"`
+	PublicIP string      `json:"publicIP,omitempty"`
+	// Failure says why it was not made.
+	Failure string `json:"failure,omitempty"`
+	// Untraced means that its create was cut short, so the driver may not know of what it has made.
+	Untraced bool `json:"untraced,omitempty"`
+	// Gone means that the provider says so. The driver is still to clean up after it.
+	Gone bool `json:"gone,omitempty"`
+	// Trouble is the error of the latest call, if that failed.
+	Trouble string `json:"trouble,omitempty"`
+	// FailedRemovals stops counting once that is enough to give up on.
+	FailedRemovals int `json:"failedRemovals,omitempty"`
+
+	// Unwanted and Power are what the pass has asked for. It asks a new leader again.
+	Unwanted bool  `json:"-"`
+	Power    Power `json:"-"`
+
+	looked    time.Time
+	unsettled time.Time // since when it or its Node has been out of order
+	retry     backoff
+}
+
+// MachineStage is how far a machine's life has come.
+type MachineStage string
+
+// The stages.
+const (
+	// MachineOrdered waits for its turn. The driver has not heard of it.
+	MachineOrdered MachineStage = "ordered"
+	// MachineCreating is on record before the driver is called.
+	MachineCreating MachineStage = "creating"
+	// MachineMade has the driver's state, whether or not its create succeeded.
+	MachineMade     MachineStage = "made"
+	MachineRemoving MachineStage = "removing"
+	// MachineLost may exist beyond the driver's reach. Its record stays until a person deletes it.
+	MachineLost MachineStage = "lost"
+	// MachineRemoved has no further need of a record.
+	MachineRemoved MachineStage = "removed"
+)
+
+// MachineTask is one call to a driver. The changes of [Power] are tasks too.
+type MachineTask string
+
+// The tasks.
+const (
+	TaskCreate MachineTask = "create"
+	TaskLook   MachineTask = "look"
+	TaskRemove MachineTask = "remove"
+)
+
+// MachineOutcome is how a task ended.
+type MachineOutcome struct {
+	// Err wraps ErrNotFound if the driver says that there is no such machine.
+	Err error
+	// Began means that the driver was told to create, and Answered that it came back from that with its state, well or not.
+	Began, Answered bool
+	State           ServerState
+	PublicIP        string
+}
+
+const (
+	soonestLook = 2 * time.Second
+	// mostRemovals bounds the attempts at a machine that may never have existed. Some drivers crash on those.
+	mostRemovals = 3
+)
+
+// ID is the machine's cloudId.
+func (m *Machine) ID() string { return m.Driver + "/" + m.Name }
+
+// NeedsDriver reports whether the driver has yet to be called for it.
+func (m *Machine) NeedsDriver() bool { return m.Stage != MachineLost && m.Stage != MachineRemoved }
+
+// ResistsRemoval reports whether there is little hope that the driver will remove it.
+func (m *Machine) ResistsRemoval() bool {
+	return m.Stage == MachineLost || m.FailedRemovals >= mostRemovals
+}
+
+// Cause says what went wrong with a machine.
+func (m *Machine) Cause() string {
+	if m.Failure != "" && m.Trouble != "" {
+		return m.Failure + "; then " + m.Trouble
+	}
+	return cmp.Or(m.Failure, m.Trouble)
+}
+
+// Server returns the machine as a pass sees it, unless it has ceased to be one of the cluster's.
+func (m *Machine) Server() (server Server, exists bool) {
+	server = Server{ID: m.ID(), Name: m.Name, State: m.State, PublicIP: m.PublicIP, Labels: m.Labels, Created: m.Created, Failure: m.Failure}
+	if m.Unwanted || m.Stage == MachineRemoving {
+		server.State = ServerDeleting
+	}
+	return server, m.NeedsDriver() && !m.Gone
+}
+
+// Next moves a machine on that no call is under way for, and returns the task that is due, or "".
+// The record must be saved before the task is begun.
+func (m *Machine) Next(nodeReady bool, now time.Time) MachineTask {
+	if m.Stage == MachineCreating {
+		m.noteCreate(MachineOutcome{Began: true, Err: errors.New("the agent stopped")})
+	}
+	switch {
+	case m.Stage == MachineOrdered && m.Unwanted:
+		m.Stage = MachineRemoved
+	case m.Stage == MachineOrdered && m.Failure == "":
+		m.Stage = MachineCreating
+		return TaskCreate
+	case m.Stage == MachineMade && (m.Unwanted || m.Gone):
+		m.Stage, m.Trouble = MachineRemoving, ""
+		return TaskRemove
+	case m.retry.holds(now):
+	case m.Stage == MachineRemoving:
+		return TaskRemove
+	case m.Stage != MachineMade || m.Failure != "":
+	case m.Power != "":
+		task := MachineTask(m.Power)
+		m.Power = ""
+		return task
+	case m.lookIsDue(nodeReady, now):
+		return TaskLook
+	}
+	return ""
+}
+
+// lookIsDue asks seldom about a machine that is well, and ever less often about one that stays unwell.
+func (m *Machine) lookIsDue(nodeReady bool, now time.Time) bool {
+	if nodeReady && m.State == ServerRunning && m.Trouble == "" {
+		m.unsettled = time.Time{}
+		return now.Sub(m.looked) >= listEvery
+	}
+	if m.unsettled.IsZero() {
+		m.unsettled = now
+	}
+	return now.Sub(m.looked) >= min(max(soonestLook, now.Sub(m.unsettled)/3), listEvery)
+}
+
+// Note takes the outcome of a task.
+func (m *Machine) Note(task MachineTask, outcome MachineOutcome, nodeReady bool, now time.Time) {
+	m.Trouble, m.retry.err = "", nil
+	notFound := errors.Is(outcome.Err, ErrNotFound)
+	switch {
+	case task == TaskCreate:
+		m.noteCreate(outcome)
+	case task == TaskRemove && (outcome.Err == nil || notFound):
+		if m.Stage = MachineRemoved; m.Untraced {
+			m.Stage = MachineLost
+		}
+	case task == TaskLook && notFound && !nodeReady && now.Sub(m.Created) > listLag:
+		// Drivers tell of that only in prose, and say the same to another account's token. So the Node must agree.
+		m.Gone = true
+	case outcome.Err != nil:
+		m.noteTrouble(task, outcome.Err, now)
+	case task == TaskLook:
+		m.State, m.PublicIP, m.looked = outcome.State, cmp.Or(outcome.PublicIP, m.PublicIP), now
+	default:
+		m.unsettled = now // Its power is about to change.
+	}
+}
+
+func (m *Machine) noteCreate(outcome MachineOutcome) {
+	m.Stage = MachineMade
+	switch {
+	case outcome.Err == nil:
+	case !outcome.Began:
+		m.Stage, m.Failure = MachineOrdered, fmt.Sprintf("driver %s: %v", m.Driver, outcome.Err)
+	case outcome.Answered:
+		m.Failure = fmt.Sprintf("driver %s: %v", m.Driver, outcome.Err)
+	default:
+		m.Untraced, m.Failure = true, fmt.Sprintf("the create of %s by driver %s was cut short: %v", m.Name, m.Driver, outcome.Err)
+	}
+}
+
+func (m *Machine) noteTrouble(task MachineTask, err error, now time.Time) {
+	verb := map[MachineTask]string{TaskLook: "look at", TaskRemove: "remove"}[task]
+	m.Trouble = fmt.Sprintf("driver %s cannot %s it: %v", m.Driver, cmp.Or(verb, "switch"), err)
+	m.retry.fail(err, now, time.Second, time.Minute)
+	if task != TaskRemove {
+		return
+	}
+	if m.FailedRemovals = min(m.FailedRemovals+1, mostRemovals); m.ResistsRemoval() && (m.Failure != "" || m.Gone) {
+		m.Stage = MachineLost
+	}
+}
