@@ -169,7 +169,7 @@ func (a *app) foundNew(ctx context.Context, cluster *model.Cluster, key keys.Rec
 
 // showFounding shows what would be bought, and refuses a cluster that would stall at once.
 func (a *app) showFounding(ctx context.Context, f *founding) error {
-	outlook, err := a.forecast(ctx, f.config.Key, identityOf(f.config.Key, f.cluster), f.defaulted(), noKubernetes{})
+	outlook, err := a.forecast(ctx, f.config.Key, identityOf(f.config.Key, f.cluster), f.defaulted(), noKubernetes{}, nil)
 	if err != nil {
 		return err
 	}

@@ -83,7 +83,7 @@ func (a *app) delete(ctx context.Context, name string, yes bool) error {
 	a.retireKey(estate)
 	fmt.Fprintf(a.Stdout, "Deleted %s.\n", estate.Name)
 	writeVolumes(a.Stdout, keptHeading, left.Volumes, catalog)
-	return nil
+	return outpost.leftovers()
 }
 
 // recallVolumes lists what an earlier delete has kept.

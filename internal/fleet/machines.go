@@ -3,7 +3,9 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -49,8 +51,11 @@ func (f *Fleet) Wish(name string, change func(*model.Machine)) error {
 	}
 }
 
-// Order enters a machine. Its Secret is written and its driver called in the background.
+// Order puts a machine on record. Its driver is called later.
 func (f *Fleet) Order(ctx context.Context, name string, ref *model.DriverRef, labels map[string]string, userData string) (model.Machine, error) {
+	if _, err := f.Machine(name); !errors.Is(err, model.ErrNotFound) {
+		return model.Machine{}, cmp.Or(err, fmt.Errorf("machine %s: %w", name, model.ErrNameTaken))
+	}
 	secrets, err := f.secretsFor(ctx, ref.Name, ref.SecretName)
 	if err != nil {
 		return model.Machine{}, err
@@ -59,15 +64,10 @@ func (f *Fleet) Order(ctx context.Context, name string, ref *model.DriverRef, la
 		Machine: model.Machine{Name: name, Driver: ref.Name, Labels: labels, Created: time.Now().UTC(), Stage: model.MachineOrdered},
 		Config:  ref.Config, SecretName: ref.SecretName, Secrets: secrets, UserData: userData,
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	switch {
-	case f.unread != nil:
-		return model.Machine{}, f.unread
-	case f.machines[name] != nil:
-		return model.Machine{}, fmt.Errorf("machine %s: %w", name, model.ErrNameTaken)
+	if err := f.store.put(ctx, &r); err != nil {
+		return model.Machine{}, fmt.Errorf("save its record: %w", err)
 	}
-	f.machines[name] = &machine{record: r}
+	f.locked(func() { f.machines[name] = &machine{record: r, stored: r.encode()} })
 	return r.Machine, nil
 }
 
@@ -100,13 +100,7 @@ func (f *Fleet) driver(name string) *model.NodeDriver {
 func (f *Fleet) followRecords(ctx context.Context) {
 	for sleep(ctx, readEvery) {
 		var known []*machine // before the list, so that a Secret which is written meanwhile is not missed
-		f.locked(func() {
-			for _, m := range f.machines {
-				if m.stored != nil {
-					known = append(known, m)
-				}
-			}
-		})
+		f.locked(func() { known = slices.Collect(maps.Values(f.machines)) })
 		if len(known) == 0 {
 			continue
 		}

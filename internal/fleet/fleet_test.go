@@ -1,0 +1,151 @@
+package fleet
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"github.com/lotse-k8s/lotse/internal/driver"
+	"github.com/lotse-k8s/lotse/internal/driver/drivertest"
+	"github.com/lotse-k8s/lotse/internal/sandbox/kubetest"
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+const token = "a-secret-token"
+
+// leader is one term of an agent, with the agent's own permissions and a runner of its own.
+type leader struct {
+	*Fleet
+	dir  string
+	stop func()
+}
+
+func lead(t *testing.T, api *kubetest.API) *leader {
+	dir, err := os.MkdirTemp("", "fleet-") // short enough for a socket
+	require.NoError(t, err)
+	socket, log := filepath.Join(dir, driver.SocketName), slog.New(slog.DiscardHandler)
+	listener, err := net.Listen("unix", socket)
+	require.NoError(t, err)
+	f, err := New(Config{
+		API: api.Agent, Call: driver.Client(socket).Call, Wake: func() {}, Log: log,
+		ReadKube: func() *model.Kube { return &model.Kube{} },
+		ReadSecret: func(context.Context, string) (map[string][]byte, error) {
+			return map[string][]byte{"fake-token": []byte(token + "\n")}, nil
+		},
+	})
+	require.NoError(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { f.Run(ctx) })
+	running.Go(func() {
+		assert.NoError(t, (&driver.Runner{Dir: dir, HTTP: &http.Client{}, Limits: driver.DefaultLimits, Log: log}).Serve(ctx, listener))
+	})
+	l := &leader{f, dir, func() { cancel(); running.Wait(); os.RemoveAll(dir) }}
+	t.Cleanup(l.stop)
+	return l
+}
+
+func eventually(t *testing.T, check func(*assert.CollectT)) {
+	t.Helper()
+	require.EventuallyWithT(t, check, 2*time.Minute, 50*time.Millisecond)
+}
+
+func (l *leader) awaitActivity(t *testing.T, name, reason string) {
+	t.Helper()
+	eventually(t, func(c *assert.CollectT) {
+		d := l.Report().Drivers[name]
+		require.True(c, d != nil && d.Activity() != nil)
+		assert.Equal(c, reason, d.Activity().Reason, d.Activity().Message)
+	})
+}
+
+func (l *leader) awaitMachine(t *testing.T, name string, passes func(model.Machine) bool) (m model.Machine) {
+	t.Helper()
+	eventually(t, func(c *assert.CollectT) {
+		m, _ = l.Machine(name)
+		assert.True(c, passes(m), "%+v", m)
+	})
+	return m
+}
+
+func (l *leader) unwant(t *testing.T, name string) {
+	require.NoError(t, l.Wish(name, func(m *model.Machine) { m.Unwanted = true }))
+}
+
+func hasFailed(m model.Machine) bool   { return m.Failure != "" }
+func isLost(m model.Machine) bool      { return m.Stage == model.MachineLost }
+func isForgotten(m model.Machine) bool { return m.Name == "" }
+
+func TestAFleetOutlivesBadDriversAndItsLeader(t *testing.T) {
+	api, site, cloud := kubetest.Start(t), drivertest.NewSite(t), t.TempDir()
+	kubectl := func(args ...string) string {
+		output, err := api.Kubectl("", args...)
+		require.NoError(t, err, output)
+		return output
+	}
+	kubectl("wait", "--for=condition=Established", "crd/nodedrivers.lotse.dev")
+	spec, err := yaml.Marshal(map[string]model.NodeDriverSpec{"spec": site.Offer("fake", drivertest.Fake(t))})
+	require.NoError(t, err)
+	api.Apply(t, "apiVersion: lotse.dev/v1\nkind: NodeDriver\nmetadata: {name: fake}\n"+string(spec))
+	l := lead(t, api)
+	l.awaitActivity(t, "hetzner", "Builtin")
+	l.awaitActivity(t, "fake", "Ready")
+	order := func(name, mode string) {
+		ref := &model.DriverRef{Name: "fake", SecretName: "fake", Config: map[string]string{"fake-cloud": cloud, "fake-mode": mode}}
+		_, err := l.Order(t.Context(), name, ref, map[string]string{label.ClusterID: "id", label.NodeSet: mode}, "#cloud-config")
+		require.NoError(t, err)
+	}
+	for _, mode := range []string{"hang", "ok", "refuse", "fail", "crash", "cling"} {
+		order(mode, mode)
+	}
+
+	// One that hangs holds up none of the others.
+	l.awaitMachine(t, "ok", func(m model.Machine) bool { return m.State == model.ServerRunning && m.PublicIP == "127.0.0.9" })
+	assert.Equal(t, "driver fake: the token [secret] is not valid", l.awaitMachine(t, "refuse", hasFailed).Failure)
+	assert.Equal(t, "driver fake: it did not boot", l.awaitMachine(t, "fail", hasFailed).Failure)
+	assert.Contains(t, l.awaitMachine(t, "crash", hasFailed).Failure, "the create of crash by driver fake was cut short: the driver crashed")
+	l.awaitMachine(t, "cling", func(m model.Machine) bool { return m.State == model.ServerRunning })
+	eventually(t, func(c *assert.CollectT) { assert.FileExists(c, filepath.Join(cloud, "hang")) })
+
+	// A new leader installs for itself, and removes by the saved state, even while the driver is being deleted.
+	l.stop()
+	kubectl("delete", "nodedriver", "fake", "--wait=false")
+	l = lead(t, api)
+	l.awaitActivity(t, "fake", "Deleting")
+	for _, name := range []string{"hang", "refuse", "fail", "crash", "cling"} {
+		l.unwant(t, name)
+	}
+	require.NoError(t, l.store.Discard(t.Context(), "ok"))
+	for name, end := range map[string]func(model.Machine) bool{"ok": isForgotten, "refuse": isForgotten, "fail": isForgotten, "crash": isLost, "hang": isLost} {
+		l.awaitMachine(t, name, end)
+	}
+	clinging := l.awaitMachine(t, "cling", func(m model.Machine) bool { return m.Trouble != "" })
+	assert.Equal(t, "driver fake cannot remove it: it is protected", clinging.Trouble)
+	left, _ := filepath.Glob(filepath.Join(cloud, "*"))
+	assert.Equal(t, []string{filepath.Join(cloud, "cling"), filepath.Join(cloud, "crash")}, left)
+	assert.DirExists(t, filepath.Join(l.dir, "drivers", "fake"))
+
+	// A machine is given up by deleting its Secret, and then the driver can go.
+	kubectl("-n", model.MachineNamespace, "delete", "secret", "cling")
+	eventually(t, func(c *assert.CollectT) { assert.Nil(c, l.Report().Drivers["fake"]) })
+	assert.NoDirExists(t, filepath.Join(l.dir, "drivers", "fake"))
+	assert.Equal(t, "secret/crash\nsecret/hang\n", kubectl("-n", model.MachineNamespace, "get", "secrets", "-o", "name"))
+}
+
+func TestNewCredentialsReachTheSavedState(t *testing.T) {
+	r := record{Secrets: map[string]string{"token": "old<token", "port": "22"}, Saved: &driver.Saved{Config: []byte(`{"T":"old\u003ctoken","P":"22"}`)}}
+	r.rotate(nil)
+	r.rotate(map[string]string{"token": "new-token", "port": "2222222"})
+	assert.JSONEq(t, `{"T":"new-token","P":"22"}`, string(r.Saved.Config))
+}

@@ -1,0 +1,139 @@
+package model
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
+)
+
+var driverTime = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func installedDriver() (*NodeDriver, *Installation) {
+	d := &NodeDriver{Spec: NodeDriverSpec{URL: "u", Active: true, UserDataFlag: "do-userdata", SecretFlags: []string{"do-token"}}}
+	d.Name = "do"
+	i := &Installation{}
+	i.Note(&d.Spec, true, []DriverFlag{
+		{Name: "do-userdata", Type: FlagString}, {Name: "do-token", Type: FlagString}, {Name: "do-region", Type: FlagString},
+		{Name: "do-port", Type: FlagInt}, {Name: "do-ipv6", Type: FlagBool},
+	}, nil, driverTime)
+	d.Conclude(i, 0, driverTime)
+	return d, i
+}
+
+func TestASetIsCheckedAgainstItsDriver(t *testing.T) {
+	config := func(key, value string) DriverRef { return DriverRef{Name: "do", Config: map[string]string{key: value}} }
+	for want, ref := range map[string]DriverRef{
+		"": config("do-port", "22"),
+		"config.do-regoin: the driver has no flag do-regoin; did you mean do-region?": config("do-regoin", "x"),
+		"did you mean do-region?":                    config("region", "x"),
+		"`lotse drivers NAME` lists them":            config("colour", "x"),
+		"config.do-port: must be a whole number":     config("do-port", "many"),
+		"config.do-ipv6: must be true or false":      config("do-ipv6", "yes"),
+		"config.do-token: is secret":                 config("do-token", "x"),
+		"config.do-userdata: is set by Lotse":        config("do-userdata", "x"),
+		"secretName: hcloud is Lotse's own Secret":   {Name: "do", SecretName: "hcloud"},
+		"name: there is no NodeDriver linode":        {Name: "linode"},
+		"name: hetzner is built in; remove driver, ": {Name: "hetzner"},
+	} {
+		d, _ := installedDriver()
+		p := passWithDriver(d, ref)
+		offers := p.driverOffers(p.sets[0])
+		if want == "" {
+			assert.Len(t, offers, 1)
+			assert.Empty(t, p.findings)
+			continue
+		}
+		assert.Empty(t, offers, want)
+		require.Len(t, p.findings, 1, want)
+		assert.Contains(t, p.findings[0].message, want)
+	}
+}
+
+func passWithDriver(d *NodeDriver, ref DriverRef) *Pass {
+	m := NewMemory(Identity{}, Runner{})
+	m.drivers = &DriverReport{Drivers: map[string]*NodeDriver{d.Name: d}}
+	return m.newPass(&Cluster{Spec: ClusterSpec{NodeSets: []NodeSetSpec{{Name: "far", Driver: &ref}}}}, nil, driverTime)
+}
+
+func TestAnInactiveDriverStallsOnlyASetThatLacksNodes(t *testing.T) {
+	d, i := installedDriver()
+	d.Spec.Active = false
+	d.Conclude(i, 0, driverTime)
+	for target := range 2 {
+		p := passWithDriver(d, DriverRef{Name: "do"})
+		p.sets[0].Target = target
+		assert.Empty(t, p.driverOffers(p.sets[0]))
+		assert.Len(t, p.findings, target)
+	}
+}
+
+func TestASecretGivesOnlySecretFlags(t *testing.T) {
+	d, _ := installedDriver()
+	values, err := d.SecretValues(map[string][]byte{"do-token": []byte("abc\n")})
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"do-token": "abc"}, values)
+	_, err = d.SecretValues(map[string][]byte{"do-region": nil})
+	assert.ErrorContains(t, err, "key do-region: is not among the secretFlags")
+}
+
+func TestADriverIsInstalledWhenItIsNeededAndAgainWhenItChanges(t *testing.T) {
+	d, i := installedDriver()
+	assert.False(t, d.InstallIsDue(i, 0, driverTime))
+	assert.True(t, d.InstallIsDue(&Installation{}, 0, driverTime), "a new leader")
+	d.Conclude(&Installation{}, 0, driverTime)
+	assert.True(t, meta.IsStatusConditionTrue(d.Status.Conditions, ConditionActive), "the last leader's word stands meanwhile")
+
+	d.Spec.URL, d.Generation = "v", 2
+	assert.True(t, d.InstallIsDue(i, 0, driverTime))
+	assert.Nil(t, d.Activity())
+	i.Note(&d.Spec, true, nil, errors.New("no driver"), driverTime)
+	d.Conclude(i, 0, driverTime)
+	assert.True(t, meta.IsStatusConditionTrue(d.Status.Conditions, ConditionDownloaded))
+	assert.True(t, meta.IsStatusConditionFalse(d.Status.Conditions, ConditionInstalled))
+	assert.Equal(t, "no driver", d.Activity().Message)
+	assert.Empty(t, d.Status.Schema)
+	assert.False(t, d.InstallIsDue(i, 0, driverTime))
+	assert.True(t, d.InstallIsDue(i, 0, driverTime.Add(time.Minute)))
+
+	d.Spec.Active = false
+	assert.False(t, d.InstallIsDue(&Installation{}, 0, driverTime))
+	assert.True(t, d.InstallIsDue(&Installation{}, 1, driverTime), "its machines still need it")
+}
+
+func TestAMachineIsGoneOnlyIfItsNodeAgrees(t *testing.T) {
+	later, notFound := driverTime.Add(time.Hour), MachineOutcome{Err: ErrNotFound}
+	m := &Machine{Stage: MachineMade, Created: driverTime}
+	m.Note(TaskLook, notFound, false, driverTime)
+	assert.False(t, m.Gone, "a provider may be slow to know a new machine")
+	m.Note(TaskLook, MachineOutcome{Err: errors.New("500")}, false, later)
+	m.Note(TaskLook, notFound, true, later)
+	assert.False(t, m.Gone)
+	m.Note(TaskLook, notFound, false, later)
+	_, exists := m.Server()
+	assert.False(t, exists)
+	assert.Equal(t, TaskRemove, m.Next(false, later), "the driver cleans up its keys")
+}
+
+func TestAMachineThatWasMadeIsNeverGivenUp(t *testing.T) {
+	for failure, want := range map[string]MachineStage{"": MachineRemoving, "no such size": MachineLost} {
+		m, now := &Machine{Stage: MachineMade, Failure: failure, Unwanted: true}, driverTime
+		for range 10 {
+			if now = now.Add(time.Hour); m.Next(false, now) == TaskRemove {
+				m.Note(TaskRemove, MachineOutcome{Err: errors.New("crashed")}, false, now)
+			}
+		}
+		assert.Equal(t, want, m.Stage)
+		assert.True(t, m.ResistsRemoval())
+	}
+}
+
+func TestACreateIsNeverRepeated(t *testing.T) {
+	m := &Machine{Name: "c-far-1", Driver: "do", Stage: MachineCreating}
+	assert.Empty(t, m.Next(false, driverTime))
+	assert.Equal(t, "the create of c-far-1 by driver do was cut short: the agent stopped", m.Failure)
+	assert.True(t, m.Untraced)
+}
