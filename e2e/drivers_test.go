@@ -238,7 +238,7 @@ func (v voyage) failToCreate() {
 }
 
 func (v voyage) delete() {
-	assert.NotContains(v.t, v.Kubectl("get", "cluster,nodedrivers,events", "-A", "-o", "yaml")+v.Logs(), "ocean-token")
+	assert.NotContains(v.t, v.Kubectl("get", "cluster,nodedrivers,events", "-A", "-o", "yaml")+fmt.Sprint(v.Logs()), "ocean-token")
 	v.ocean.console("prod-far-6", func(_ int, d *droplet) { d.locked = true })
 	result := v.Run("delete", "prod", "--yes")
 	assert.Equal(v.t, 1, result.Code)

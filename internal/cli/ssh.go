@@ -45,7 +45,9 @@ func (a *app) ssh(ctx context.Context, node, command string, booting bool) error
 	}
 	estate, server, err := p.node(node)
 	if err != nil {
-		return err
+		if estate, server = a.findMachine(ctx, p, node); estate == nil {
+			return err
+		}
 	}
 	hosts, err := a.sshTo(ctx, estate)
 	if err != nil {
@@ -77,6 +79,23 @@ func (p *project) node(name string) (*model.Estate, model.Server, error) {
 		}
 	}
 	return nil, model.Server{}, usagef("no cluster in the token's Hetzner project has a node %q: `lotse status` lists a cluster's nodes", name)
+}
+
+// findMachine finds a node driver's machine, which only its own cluster knows of.
+func (a *app) findMachine(ctx context.Context, p *project, name string) (*model.Estate, model.Server) {
+	for _, estate := range p.inventory.Estates() {
+		if !estate.MayHaveMachines() {
+			continue
+		}
+		if o, err := a.readOutpost(ctx, estate); err == nil {
+			for _, m := range o.machines {
+				if server, exists := m.Server(); exists && m.Name == name {
+					return estate, server
+				}
+			}
+		}
+	}
+	return nil, model.Server{}
 }
 
 // runSession runs a command, or for "" a shell.
