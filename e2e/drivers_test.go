@@ -56,7 +56,7 @@ func TestLongDigitalOceanSuppliesWorkers(t *testing.T) {
 			t.FailNow()
 		}
 	}
-	step("bad downloads give their cause, and nothing is installed", voyage.refuseBadDownloads)
+	step("bad downloads give their cause and are not installed", voyage.refuseBadDownloads)
 	step("a changed URL installs the driver, which describes itself", voyage.install)
 	step("a misspelt key stalls the set", voyage.misspell)
 	step("droplets become Ready workers", voyage.join)

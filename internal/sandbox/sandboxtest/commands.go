@@ -85,5 +85,7 @@ func (s *Sandbox) Create(cluster string) {
 // Apply applies YAML with kubectl.
 func (s *Sandbox) Apply(objects string) {
 	s.t.Helper()
-	s.Kubectl("apply", "-f", s.WriteFile("objects.yaml", objects))
+	command := s.KubectlCommand("apply", "-f", "-") // It would split a path at a comma in the test's name.
+	command.Stdin = strings.NewReader(objects)
+	s.succeed(command)
 }
