@@ -28,9 +28,7 @@ func (p *Pass) awaitServer(ctx context.Context, act Actions, n *node) error {
 		p.failJoin(n, fmt.Sprintf("after %s it still waited for %s", brief(p.spec.Repair.JoinTimeout.Duration), lacking))
 		return nil
 	}
-	// An accepted order can still fail, and leave a server that is off and billed.
-	suspect := n.off() || n.server != nil && n.server.State == ServerRunning && !n.server.FirewallPending || p.now.Sub(n.notes.joining) > time.Minute
-	if suspect && p.memory.listed.After(n.notes.asked) {
+	if p.orderSuspect(n) && p.memory.listed.After(n.notes.asked) {
 		failure, err := act.OrderFailure(ctx, n.CloudID)
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return err
@@ -41,6 +39,16 @@ func (p *Pass) awaitServer(ctx context.Context, act Actions, n *node) error {
 		}
 	}
 	return n.waitFor("%s", lacking)
+}
+
+// orderSuspect reports whether an accepted order may have failed, which leaves a server that is off and billed.
+// A sound one is off for a moment too, and asking about each would double the requests, so it takes two lists.
+func (p *Pass) orderSuspect(n *node) bool {
+	stopped := n.off() || n.server != nil && n.server.State == ServerRunning && !n.server.FirewallPending
+	if stopped && n.notes.stopped.IsZero() {
+		n.notes.stopped = p.now
+	}
+	return stopped && p.memory.listed.After(n.notes.stopped) || p.now.Sub(n.notes.joining) > time.Minute
 }
 
 func (p *Pass) serverLacks(n *node) string {

@@ -85,6 +85,8 @@ type notes struct {
 	unwell time.Time
 	// joining is since when nothing on our side has kept it from joining.
 	joining time.Time
+	// stopped is when its new server was first seen to be neither starting nor fit.
+	stopped time.Time
 	// unneeded is since when the autoscaler could do without it.
 	unneeded time.Time
 	// awaited is the change that the cloud should soon show of it, since awaitedSince.

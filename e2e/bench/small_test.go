@@ -71,21 +71,20 @@ func remove(r *rig) {
 
 func replace(r *rig) {
 	const victim = "bench-base-1"
-	node, err := r.kube.Core.Nodes().Get(r.b.Context(), victim, metav1.GetOptions{})
-	require.NoError(r.b, err)
-	changes, err := r.kube.Core.Nodes().Watch(r.b.Context(), metav1.SingleObject(node.ObjectMeta))
-	require.NoError(r.b, err)
-	defer changes.Stop()
-
 	destroyed := time.Now()
 	r.Fault(cloud.Fault{Kind: cloud.Destroy, Server: victim})
-	for model.NodeFrom(node).Ready {
-		changed, isNode := (<-changes.ResultChan()).Object.(*corev1.Node)
-		require.True(r.b, isNode, "the watch has ended")
-		node = changed
-	}
-	notReady := time.Since(destroyed).Seconds()
-	report("a destroyed worker, NotReady to its replacement's order", r.firstCall("POST /servers", destroyed)-notReady, 5, "s")
+	lastReady := destroyed
+	r.Await("its Node to be NotReady", func() error {
+		asked := time.Now()
+		node, err := r.kube.Core.Nodes().Get(r.b.Context(), victim, metav1.GetOptions{})
+		if err == nil && model.NodeFrom(node).Ready {
+			lastReady = asked
+			return errors.New("it is Ready")
+		}
+		return err
+	})
+	ordered := r.firstCall("POST /servers", destroyed)
+	report("a destroyed worker, NotReady to its replacement's order", ordered-lastReady.Sub(destroyed).Seconds(), 5, "s")
 }
 
 func autoscale(r *rig) {
