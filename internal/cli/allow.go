@@ -18,6 +18,10 @@ import (
 // carrierNAT is shared by a provider's customers, as private ranges are by a household.
 var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
 
+const publicAddressAdvice = "`curl -4 https://ip.hetzner.com` prints it"
+
+func isPublic(address netip.Addr) bool { return !address.IsPrivate() && !carrierNAT.Contains(address) }
+
 func (a *app) allowCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "allow NAME",
@@ -98,6 +102,9 @@ func parseSources(texts []string) (sources []string, err error) {
 		if source != source.Masked() {
 			return nil, usagef("--from: %s has host bits set: give %s for the address, or %s for the range", source, source.Addr(), source.Masked())
 		}
+		if !isPublic(source.Addr()) {
+			return nil, usagef("--from: %s is private, and the servers see your public address. %s", text, publicAddressAdvice)
+		}
 		sources = append(sources, source.String())
 	}
 	slices.Sort(sources)
@@ -109,7 +116,7 @@ func (a *app) ownAddress(estate *model.Estate) ([]string, error) {
 	if settings, _ := a.settings(); settings.Proxy != nil {
 		return nil, usagef("with LOTSE_PROXY the servers see the proxy's address: give that with --from")
 	}
-	unknown := usagef("this machine does not know its public address: give it with --from. `curl -4 https://ip.hetzner.com` prints it")
+	unknown := usagef("this machine does not know its public address: give it with --from. %s", publicAddressAdvice)
 	i := slices.IndexFunc(estate.Servers, func(s model.Server) bool { return s.PublicIP != "" })
 	if i < 0 {
 		return nil, unknown
@@ -121,7 +128,7 @@ func (a *app) ownAddress(estate *model.Estate) ([]string, error) {
 	}
 	defer conn.Close()
 	address := conn.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap()
-	if address.IsPrivate() || carrierNAT.Contains(address) {
+	if !isPublic(address) {
 		return nil, unknown
 	}
 	return parseSources([]string{address.String()})

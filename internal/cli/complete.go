@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,6 +39,12 @@ func (a *app) completeSet(command *cobra.Command, args []string, _ string) ([]st
 // completeNode completes a first argument that names a node.
 func (a *app) completeNode(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 	return a.completeFrom(command, args, nodeNames)
+}
+
+// completeNodes completes any argument with a node that has not been named yet.
+func (a *app) completeNodes(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	names, directive := a.completeFrom(command, nil, nodeNames)
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(args, name) }), directive
 }
 
 func (a *app) completeFrom(command *cobra.Command, args []string, names func(*model.Cluster) []string) ([]string, cobra.ShellCompDirective) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +15,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	kuberest "k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/lotse-k8s/lotse/internal/clusters"
 	"github.com/lotse-k8s/lotse/internal/keys"
@@ -58,10 +60,10 @@ func (a *app) connect(name string) (*connection, error) {
 		return nil, badUsage(err)
 	}
 	if name = cmp.Or(name, merged.CurrentContext); name == "" {
-		return nil, usagef("the kubeconfig has no current context: name a cluster. `lotse list` shows them")
+		return nil, usagef("the kubeconfig has no current context: %s", contextAdvice(merged))
 	}
 	if merged.Contexts[name] == nil {
-		return nil, usagef("the kubeconfig has no context %q: `lotse list` shows the clusters, and `lotse kubeconfig --merge NAME` adds one", name)
+		return nil, usagef("the kubeconfig has no context %q: %s", name, contextAdvice(merged))
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*merged, name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if err != nil {
@@ -75,6 +77,15 @@ func (a *app) connect(name string) (*connection, error) {
 	}
 	c.core, err = corev1client.NewForConfig(config)
 	return c, err
+}
+
+// contextAdvice tells an operator without a usable context what there is to choose from.
+func contextAdvice(config *api.Config) string {
+	const fetch = "`lotse kubeconfig NAME --merge` adds one that `lotse list` shows"
+	if known := kubeconfig.Contexts(config); len(known) > 0 {
+		return fmt.Sprintf("choose from %s, by name or with `kubectl config use-context`; %s", strings.Join(known, ", "), fetch)
+	}
+	return "`lotse create NAME` makes a cluster, and " + fetch
 }
 
 // cluster reads the Cluster resource. Its errors wrap the API's own.

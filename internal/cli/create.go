@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,6 +49,9 @@ func (a *app) clusterToCreate(name, path string) (*model.Cluster, error) {
 	if path == "" {
 		if name == "" {
 			return nil, errors.New("name the cluster, as in `lotse create prod`, or give a file with -f")
+		}
+		if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)) {
+			return nil, fmt.Errorf("%s looks like a file: use `lotse create -f %[1]s`", name)
 		}
 		return specfile.Default(name)
 	}

@@ -63,7 +63,6 @@ func (a *app) plan(ctx context.Context, wanted *model.Cluster) (*model.Outlook, 
 	case err != nil:
 		return nil, err
 	}
-	a.progress("%s is running; `kubectl apply -f` makes this edit.", wanted.Name)
 	return a.planEdit(ctx, wanted, estate)
 }
 
@@ -73,7 +72,7 @@ func (a *app) planNew(ctx context.Context, wanted *model.Cluster) (*model.Outloo
 	if err := wanted.ValidateNew(); err != nil {
 		return nil, badUsage(err)
 	}
-	a.progress("%s would be a new cluster; `lotse create -f` builds it.", wanted.Name)
+	a.progress("%s would be a new cluster; `lotse create -f FILE` builds it.", wanted.Name)
 	key := keys.Generate()
 	return a.forecast(ctx, key, identityOf(key, wanted), wanted, noKubernetes{}, nil)
 }
@@ -99,6 +98,7 @@ func (a *app) planEdit(ctx context.Context, wanted *model.Cluster, estate *model
 	if err := identity.Admits(cluster); err != nil {
 		return nil, badUsage(err)
 	}
+	a.progress("%s is running; `kubectl --context %[1]s apply -f FILE` makes this edit.", wanted.Name)
 	kube, err := actions.NewKube(c.config)
 	if err != nil {
 		return nil, err

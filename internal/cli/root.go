@@ -45,7 +45,7 @@ func Run(ctx context.Context, process Process) int {
 
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
-		err = usagef("%w\nSee `%s --help`.", err, command.CommandPath())
+		err = withUsage(err, command)
 	}
 	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
 		err = errors.New("interrupted")
@@ -60,6 +60,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Example: `  lotse create prod        # one API server and two workers
   lotse scale worker 5
   lotse delete prod`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -93,6 +94,9 @@ func (a *app) rootCommand() *cobra.Command {
 		a.sandboxCommand(),
 		a.versionCommand(),
 	)
+	addCompletion(root)
+	explainArguments(root)
+	root.SetVersionTemplate(versionLine())
 	return root
 }
 

@@ -29,14 +29,6 @@ func (a *app) sandboxCommand() *cobra.Command {
 	return command
 }
 
-// commandGroup is a command that only holds others. Left to itself, cobra answers a wrong name with help and success.
-func commandGroup(name, short string) *cobra.Command {
-	return &cobra.Command{
-		Use: name, Short: short, Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
-}
-
 // inSandboxDir adapts a command that works on the sandbox's folder.
 func (a *app) inSandboxDir(run func(*cobra.Command, sandbox.Dir) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, _ []string) error {

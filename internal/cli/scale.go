@@ -68,7 +68,7 @@ func (a *app) removeCommand() *cobra.Command {
 		Long:              "Remove named nodes without replacing them. The agent drains each and deletes its server.",
 		Example:           "  lotse remove prod-worker-2\n  lotse remove prod-api-1 prod-api-3 --wait",
 		Args:              cobra.MinimumNArgs(1),
-		ValidArgsFunction: a.completeNode,
+		ValidArgsFunction: a.completeNodes,
 	}
 	flags := a.editFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {

@@ -21,6 +21,10 @@ func version() string {
 	return cmp.Or(release, recorded, "(devel)")
 }
 
+func versionLine() string {
+	return fmt.Sprintf("lotse %s %s/%s\n", version(), runtime.GOOS, runtime.GOARCH)
+}
+
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
@@ -28,7 +32,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Example: "  lotse version",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			_, err := fmt.Fprintf(a.Stdout, "lotse %s %s/%s\n", version(), runtime.GOOS, runtime.GOARCH)
+			_, err := fmt.Fprint(a.Stdout, versionLine())
 			return err
 		},
 	}
