@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -17,18 +18,22 @@ import (
 // hintAfter is longer than a server usually takes to answer.
 const hintAfter = 3 * time.Minute
 
+// detail matches the lists and quotations that end a waitingFor.
+var detail = regexp.MustCompile(`[:(].*`)
+
 // narrator reports each node's phases as they change.
 type narrator struct {
-	app    *app
-	say    func(string)
-	began  time.Time
-	phases map[string]model.Phase
+	app       *app
+	say       func(string)
+	began     time.Time
+	phases    map[string]model.Phase
+	obstacles map[string]bool
 	// width is that of the longest name so far.
 	width int
 }
 
 func (a *app) newNarrator() *narrator {
-	return &narrator{app: a, say: a.newsTeller(), began: time.Now(), phases: map[string]model.Phase{}}
+	return &narrator{app: a, say: a.newsTeller(), began: time.Now(), phases: map[string]model.Phase{}, obstacles: map[string]bool{}}
 }
 
 // hintLater gives advice about a wait that lasts too long, unless the timer is stopped.
@@ -41,12 +46,32 @@ func (n *narrator) skip(cluster *model.Cluster) { n.changed(cluster) }
 
 func (n *narrator) tell(cluster *model.Cluster) {
 	for _, node := range n.changed(cluster) {
-		n.say(fmt.Sprintf("%5s  %-*s  %-10s  %s", time.Since(n.began).Round(time.Second), n.width, node.Name, node.Phase(), node.Current().Reason))
+		n.line(node, node.Current().Reason)
+	}
+	for _, set := range cluster.Status.NodeSets {
+		for _, node := range set.Nodes {
+			n.tellObstacle(node)
+		}
 	}
 	for _, condition := range cluster.Status.Conditions {
 		if condition.Type == model.ConditionBraked || condition.Type == model.ConditionWarning {
 			n.say(condition.Type + ": " + condition.Message)
 		}
+	}
+}
+
+func (n *narrator) line(node *model.NodeStatus, text string) {
+	n.say(fmt.Sprintf("%5s  %-*s  %-10s  %s", time.Since(n.began).Round(time.Second), n.width, node.Name, node.Phase(), text))
+}
+
+// tellObstacle says what keeps a node from going, since a budget or a hold can last. A change of detail is no news.
+func (n *narrator) tellObstacle(node *model.NodeStatus) {
+	if node.WaitingFor == "" || !slices.Contains([]model.Phase{model.Replace, model.Delete, model.Draining}, node.Phase()) {
+		return
+	}
+	if gist := node.Name + " " + detail.ReplaceAllString(node.WaitingFor, ""); !n.obstacles[gist] {
+		n.obstacles[gist] = true
+		n.line(node, "waiting: "+node.WaitingFor)
 	}
 }
 

@@ -79,7 +79,8 @@ func (a *app) statusFromHetzner(ctx context.Context, name string, cause error) e
 		}
 		return fmt.Errorf("%w\nNor can Hetzner tell of it: %s", cause, err.Error())
 	}
-	if err := view.New(a.Stdout, a.Getenv).Estate(estate, cause, time.Now()); err != nil {
+	unreachable := !errors.As(cause, new(usageError)) && !apierrors.IsNotFound(cause) && !apierrors.IsUnauthorized(cause)
+	if err := view.New(a.Stdout, a.Getenv).Estate(estate, cause, unreachable, time.Now()); err != nil {
 		return err
 	}
 	return exitCode(1)

@@ -10,7 +10,12 @@ import (
 )
 
 // Estate shows what Hetzner knows of a cluster whose API cannot be read.
-func (s *Screen) Estate(estate *model.Estate, cause error, now time.Time) error {
+// Unless the API is unreachable, the cause has its own fix and the firewall is not to blame.
+func (s *Screen) Estate(estate *model.Estate, cause error, unreachable bool, now time.Time) error {
+	concerns := []string{cause.Error()}
+	if advice := outageAdvice(estate, unreachable); advice != "" {
+		concerns = append(concerns, advice)
+	}
 	servers := slices.SortedFunc(slices.Values(estate.Servers), func(a, b model.Server) int { return strings.Compare(a.Name, b.Name) })
 	var t table
 	t.heading("NAME", "SET", "STATE", "AGE", "TYPE", "LOCATION", "ADDRESS")
@@ -23,13 +28,13 @@ func (s *Screen) Estate(estate *model.Estate, cause error, now time.Time) error 
 			server.ServerType, server.Location, server.PublicIP)
 	}
 	return s.print(slices.Concat(
-		needsPerson([]string{cause.Error(), outageAdvice(estate)}),
+		needsPerson(concerns),
 		[]string{strong.Render(estate.Name) + "  " + count(len(servers), "server") + ", as Hetzner reports them", ""},
 		t.lines(),
 	))
 }
 
-func outageAdvice(estate *model.Estate) string {
+func outageAdvice(estate *model.Estate, unreachable bool) string {
 	var off, running []string
 	for _, server := range estate.Servers {
 		switch {
@@ -49,6 +54,8 @@ func outageAdvice(estate *model.Estate) string {
 		return "not running: " + strings.Join(off, ", ") + "; the API needs most of the control plane, so power them on in the Hetzner console"
 	case len(running) == 0:
 		return "no control-plane server is left; `lotse restore` brings the cluster back from a backup"
+	case !unreachable:
+		return ""
 	}
 	return "the control plane's servers are running; if your address has changed, `lotse allow " + estate.Name + "` lets you in, and `lotse ssh " + running[0] + "` shows more"
 }

@@ -124,7 +124,11 @@ func (s *Screen) tree(st Status) []string {
 				plain(n.Version), plain(n.ServerType), plain(n.Location), priceText(st.Prices, n.ServerType, n.Location), nodeNote(n))
 		}
 	}
-	return t.lines()
+	if !s.isTerminal() {
+		return t.lines()
+	}
+	width, _ := s.size()
+	return t.linesWithin(width)
 }
 
 func setSummary(set *model.NodeSetStatus, spec *model.NodeSetSpec) string {

@@ -117,3 +117,21 @@ func (t *table) lines() []string {
 	}
 	return lines
 }
+
+// linesWithin moves free text that does not fit to indented lines below its row, so that the columns stay readable.
+func (t *table) linesWithin(width int) (lines []string) {
+	const indent = "     "
+	for r, line := range t.lines() {
+		row := (*t)[r]
+		text := strings.TrimRight(row[len(row)-1], " ")
+		if text == "" || lipgloss.Width(line) <= width {
+			lines = append(lines, line)
+			continue
+		}
+		lines = append(lines, strings.TrimRight(strings.TrimSuffix(line, text), " "))
+		for part := range strings.SplitSeq(lipgloss.Wrap(text, max(width-len(indent), 1), ""), "\n") {
+			lines = append(lines, indent+part)
+		}
+	}
+	return lines
+}

@@ -82,6 +82,14 @@ web           0/0 active, 1 leaving, no longer in the spec
 `, out.String())
 }
 
+func TestANoteThatDoesNotFitGoesBelowItsNode(t *testing.T) {
+	for width, want := range map[int]string{70: "fsn1\n     waiting: pod shop/db-0\n", 100: "fsn1      waiting: pod shop/db-0\n"} {
+		screen, out := terminal(width, 24)
+		require.NoError(t, screen.Status(troubled()))
+		assert.Contains(t, out.String(), want)
+	}
+}
+
 func TestAnOldStatusIsNotCalledReady(t *testing.T) {
 	status := troubled()
 	status.Cluster.Status.Conditions = []metav1.Condition{{Type: model.ConditionReady, Status: "True"}}
@@ -156,7 +164,11 @@ func TestAnOutageGetsAdviceThatFitsTheServers(t *testing.T) {
 			estate.Servers = []model.Server{{Name: "prod-api-1", State: state, Labels: map[string]string{label.APIServer: "true"}}}
 		}
 		screen, out := pipe()
-		require.NoError(t, screen.Estate(estate, errors.New("no answer"), now))
+		require.NoError(t, screen.Estate(estate, errors.New("no answer"), true, now))
 		assert.Contains(t, out.String(), advice)
+
+		screen, out = pipe()
+		require.NoError(t, screen.Estate(estate, errors.New("no context"), false, now))
+		assert.NotContains(t, out.String(), "lotse allow")
 	}
 }
