@@ -106,6 +106,9 @@ func (p *Pass) Brakes() []string {
 func (p *Pass) deriveConditions() {
 	stalled, isStalled := p.gravest(ConditionStalled)
 	work := p.workLeft()
+	if work != "" && p.spec.Paused {
+		work = "paused; " + work
+	}
 	switch {
 	case isStalled:
 		p.setCondition(ConditionReady, false, stalled.reason.name, stalled.message)
