@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -98,6 +99,8 @@ func (c *connection) cluster(ctx context.Context) (*model.Cluster, error) {
 		return nil, fmt.Errorf("%s is not a Lotse cluster: %w", c.name, err)
 	case apierrors.IsUnauthorized(err):
 		return nil, fmt.Errorf("%s refuses the kubeconfig; `lotse kubeconfig --merge %[1]s` fetches a fresh one: %w", c.name, err)
+	case errors.As(err, new(*url.Error)):
+		return nil, fmt.Errorf("cannot reach the Kubernetes API of %s: %w", c.name, err)
 	case err != nil:
 		return nil, fmt.Errorf("read the Cluster %s: %w", c.name, err)
 	case len(all) == 1:

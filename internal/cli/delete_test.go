@@ -192,3 +192,15 @@ func TestAllowTakesThePlaceOfAnEarlierOne(t *testing.T) {
 	}
 	assert.Equal(t, label.OfCluster("s"), rescue.AppliedTo[0].LabelSelector.Selector)
 }
+
+func TestSSHSaysAtOnceThatAServerIsOff(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.build("shop", "s")
+	server := d.servers()[0]
+	action, _, err := d.Console.Server.Poweroff(t.Context(), server)
+	d.wait(err, action)
+	_, stderr, code := d.lotse("", "ssh", server.Name)
+	assert.Equal(t, 1, code)
+	assert.Contains(t, stderr, server.Name+" is off")
+}

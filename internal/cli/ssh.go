@@ -49,6 +49,9 @@ func (a *app) ssh(ctx context.Context, node, command string, booting bool) error
 			return err
 		}
 	}
+	if server.State == model.ServerOff {
+		return fmt.Errorf("%s is off: unless the agent does so in a moment, power it on in the Hetzner Console", node)
+	}
 	hosts, err := a.sshTo(ctx, estate)
 	if err != nil {
 		return err
