@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/lotse-k8s/lotse/internal/clock"
 )
 
 // ErrBudgetSpent means that a request was not sent, because the budget is down to its reserve.
@@ -44,7 +46,7 @@ func (b *Budget) guard(next http.RoundTripper) http.RoundTripper {
 	return RoundTripFunc(func(request *http.Request) (*http.Response, error) {
 		wait, err := b.take(time.Now())
 		if err == nil && wait > 0 {
-			err = sleep(request.Context(), wait)
+			err = clock.Sleep(request.Context(), wait)
 		}
 		if err != nil {
 			if request.Body != nil {

@@ -1,12 +1,13 @@
 package rest
 
 import (
-	"context"
 	"errors"
 	"math/rand/v2"
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/lotse-k8s/lotse/internal/clock"
 )
 
 const (
@@ -25,7 +26,7 @@ func retrying(next http.RoundTripper) http.RoundTripper {
 			if response != nil {
 				response.Body.Close()
 			}
-			if err := sleep(request.Context(), pause+rand.N(pause/2)); err != nil {
+			if err := clock.Sleep(request.Context(), pause+rand.N(pause/2)); err != nil {
 				return nil, err
 			}
 			if request, err = rewound(request); err != nil {
@@ -58,13 +59,4 @@ func rewound(request *http.Request) (again *http.Request, err error) {
 		again.Body, err = request.GetBody()
 	}
 	return again, err
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

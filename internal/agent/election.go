@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/manifests"
 )
 
@@ -57,7 +58,7 @@ func (e election) run(ctx context.Context, lead func(context.Context) error) {
 		switch {
 		case errors.Is(err, errSteppedDown):
 			e.log.Info("stepped down", "reason", err)
-			sleep(ctx, e.abstain)
+			_ = clock.Sleep(ctx, e.abstain)
 		case ctx.Err() == nil:
 			e.log.Warn("lost the Lease")
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lotse-k8s/lotse/actions"
 	"github.com/lotse-k8s/lotse/env"
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/internal/externalgrpc"
 )
 
@@ -37,7 +38,7 @@ func (a *agent) provide(ctx context.Context) {
 		case ctx.Err() == nil:
 			failures.about(err)
 		}
-		if !sleep(ctx, providerCheckEvery) {
+		if clock.Sleep(ctx, providerCheckEvery) != nil {
 			return
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/manifests"
 	"github.com/lotse-k8s/lotse/model"
@@ -32,7 +33,7 @@ func (a *agent) awaitSecrets(ctx context.Context) (key keys.Recovery, found bool
 			return key, false
 		}
 		failures.about(err)
-		sleep(ctx, 500*time.Millisecond)
+		_ = clock.Sleep(ctx, 500*time.Millisecond)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -97,7 +98,7 @@ func (l *loop) unreadable(err error) error {
 
 // await returns after a rest, and then as soon as something has changed or the next pass is due.
 func (l *loop) await(ctx context.Context, due time.Time) {
-	sleep(ctx, min(max(minRest, 2*l.record.takeWriteTime()), maxRest))
+	_ = clock.Sleep(ctx, min(max(minRest, 2*l.record.takeWriteTime()), maxRest))
 	for {
 		select {
 		case <-l.record.announced:
@@ -121,14 +122,4 @@ func within(ctx context.Context, limit time.Duration, work func(context.Context)
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	work(ctx)
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

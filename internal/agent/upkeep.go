@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lotse-k8s/lotse/env"
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/manifests"
 	"github.com/lotse-k8s/lotse/model"
 )
@@ -50,7 +51,7 @@ func (l *loop) keepUp(ctx context.Context) {
 			return
 		}
 		failures.about(err)
-		sleep(ctx, upkeepEvery)
+		_ = clock.Sleep(ctx, upkeepEvery)
 	}
 }
 

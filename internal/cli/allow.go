@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -82,7 +83,7 @@ func (p *project) putRescue(ctx context.Context, firewall model.Firewall) error 
 		if !errors.Is(err, model.ErrBusy) || time.Since(began) > time.Minute {
 			return err
 		}
-		if err := pause(ctx, time.Second); err != nil {
+		if err := clock.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
 	}

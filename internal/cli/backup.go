@@ -15,6 +15,7 @@ import (
 
 	"github.com/lotse-k8s/lotse/actions"
 	"github.com/lotse-k8s/lotse/internal/backup"
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
@@ -80,7 +81,7 @@ func awaitBackup(ctx context.Context, c *connection, request string) (model.Back
 		if cluster, err := c.cluster(ctx); err == nil && cluster.Status.Backup.Request == request {
 			return cluster.Status.Backup, nil
 		}
-		if err := pause(ctx, 250*time.Millisecond); err != nil {
+		if err := clock.Sleep(ctx, 250*time.Millisecond); err != nil {
 			return model.BackupStatus{}, fmt.Errorf("the agent has not answered, as after a restore that is not resumed; --download FILE works without it: %w", err)
 		}
 	}

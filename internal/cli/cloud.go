@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/lotse-k8s/lotse/actions"
 	"github.com/lotse-k8s/lotse/env"
@@ -88,14 +87,4 @@ func (a *app) sshTo(ctx context.Context, estate *model.Estate) (*actions.SSH, er
 			estate.Name, keys.Path(config.Settings.Home, estate.Name))
 	}
 	return actions.NewSSH(config), nil
-}
-
-// pause waits, unless ctx ends first.
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/internal/kubeconfig"
 	"github.com/lotse-k8s/lotse/internal/view"
@@ -120,7 +121,7 @@ func (a *app) tearDown(ctx context.Context, p *project, estate *model.Estate) (*
 				say("Trying again: " + failure.Error())
 			}
 		}
-		if err := pause(ctx, min(max(time.Since(began)/2, firstLook), slowestLook)); err != nil {
+		if err := clock.Sleep(ctx, min(max(time.Since(began)/2, firstLook), slowestLook)); err != nil {
 			return nil, err
 		}
 		var err error
@@ -156,7 +157,7 @@ func lookAgain(ctx context.Context, p *project, estate *model.Estate, say func(s
 			return nil, err
 		}
 		say("Trying again: " + err.Error())
-		if err := pause(ctx, min(max(time.Since(began)/2, time.Second), slowestLook)); err != nil {
+		if err := clock.Sleep(ctx, min(max(time.Since(began)/2, time.Second), slowestLook)); err != nil {
 			return nil, err
 		}
 	}

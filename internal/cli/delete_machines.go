@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/internal/fleet"
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/model"
@@ -78,7 +79,7 @@ func (a *app) clearOutpost(ctx context.Context, o *outpost) error {
 		if len(o.machines) < fewest {
 			fewest, since = len(o.machines), time.Now()
 		}
-		if err := pause(ctx, time.Second); err != nil {
+		if err := clock.Sleep(ctx, time.Second); err != nil {
 			a.progress("%s is paused, and some of its machines may be gone. `lotse delete %[1]s` goes on from here.", o.name)
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/internal/sandbox/cloud"
 	"github.com/lotse-k8s/lotse/internal/sandbox/cloudtest"
 )
@@ -36,7 +37,7 @@ func (d *desk) lotseUntil(interrupt func() bool, stdin string, args ...string) (
 	ctx, cancel := context.WithTimeout(d.t.Context(), 2*time.Minute)
 	defer cancel()
 	go func() {
-		for !interrupt() && pause(ctx, 2*time.Millisecond) == nil {
+		for !interrupt() && clock.Sleep(ctx, 2*time.Millisecond) == nil {
 			continue
 		}
 		cancel()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/lotse-k8s/lotse/actions"
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/internal/image"
 	"github.com/lotse-k8s/lotse/manifests"
 	"github.com/lotse-k8s/lotse/model"
@@ -151,7 +152,7 @@ func (a *app) abandon(ctx context.Context, act model.Actions, pass *model.Pass) 
 		if err == nil {
 			return nil
 		}
-		if model.NeedsPerson(err) || pause(ctx, time.Second) != nil {
+		if model.NeedsPerson(err) || clock.Sleep(ctx, time.Second) != nil {
 			return fmt.Errorf("some servers are still billed: %w", err)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/term"
 
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
 )
@@ -136,7 +137,7 @@ func (a *app) attachTerminal(session *ssh.Session, keyboard int) (detach func(),
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	go func() {
-		for pause(ctx, resizeEvery) == nil {
+		for clock.Sleep(ctx, resizeEvery) == nil {
 			if now := a.screenSize(); now != size {
 				size = now
 				_ = session.WindowChange(size.rows, size.columns) // A lost session shows in Wait.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/internal/driver"
 	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
@@ -31,7 +32,7 @@ func (f *Fleet) noteDrivers(drivers []*model.NodeDriver) {
 
 func (f *Fleet) keepDrivers(ctx context.Context) {
 	var said string
-	for pause := time.Duration(0); sleep(ctx, pause); {
+	for ctx.Err() == nil {
 		var drivers map[string]*model.NodeDriver
 		f.locked(func() { drivers = f.drivers })
 		var err error
@@ -44,12 +45,14 @@ func (f *Fleet) keepDrivers(ctx context.Context) {
 				err = errors.Join(err, fmt.Errorf("%s: %w", d.Name, fault))
 			}
 		}
-		if pause = tick; err != nil && ctx.Err() == nil {
-			if pause = readEvery; err.Error() != said {
+		pause := tick
+		if err != nil && ctx.Err() == nil {
+			if err.Error() != said {
 				f.Log.Warn("a NodeDriver cannot be kept", "error", err)
 			}
-			said = err.Error()
+			pause, said = readEvery, err.Error()
 		}
+		_ = clock.Sleep(ctx, pause)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"k8s.io/client-go/rest"
 
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/internal/driver"
 	"github.com/lotse-k8s/lotse/model"
 )
@@ -93,7 +94,7 @@ func (f *Fleet) Run(ctx context.Context) {
 	defer f.locked(func() { f.unread = errUnread })
 	defer f.work.Wait()
 	for f.Load(ctx) != nil { // Each set that needs a driver says why.
-		if !sleep(ctx, readEvery) {
+		if clock.Sleep(ctx, readEvery) != nil {
 			return
 		}
 	}
@@ -101,7 +102,7 @@ func (f *Fleet) Run(ctx context.Context) {
 	f.work.Go(func() { f.store.watchDrivers(ctx, f.noteDrivers) })
 	f.work.Go(func() { f.keepDrivers(ctx) })
 	f.work.Go(func() { f.followRecords(ctx) })
-	for sleep(ctx, tick) {
+	for clock.Sleep(ctx, tick) == nil {
 		f.startDueTasks(ctx)
 	}
 }
@@ -120,14 +121,4 @@ func (f *Fleet) locked(do func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	do()
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }

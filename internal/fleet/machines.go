@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -98,7 +99,7 @@ func (f *Fleet) driver(name string) *model.NodeDriver {
 
 // followRecords heeds what a person does to the Secrets: a deleted one is forgotten, and a marked one removed.
 func (f *Fleet) followRecords(ctx context.Context) {
-	for sleep(ctx, readEvery) {
+	for clock.Sleep(ctx, readEvery) == nil {
 		var known []*machine // before the list, so that a Secret which is written meanwhile is not missed
 		f.locked(func() { known = slices.Collect(maps.Values(f.machines)) })
 		if len(known) == 0 {

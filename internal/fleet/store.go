@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
 )
@@ -82,7 +83,7 @@ func (s *Store) watchDrivers(ctx context.Context, note func([]*model.NodeDriver)
 			note(drivers)
 		}
 		if err != nil || !s.awaitChange(ctx, version) {
-			sleep(ctx, readEvery)
+			_ = clock.Sleep(ctx, readEvery)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/internal/driver"
 	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
@@ -126,7 +127,7 @@ func (f *Fleet) save(ctx context.Context, m *machine) (saved bool) {
 		if limit == lastTry {
 			return false
 		}
-		sleep(ctx, readEvery)
+		_ = clock.Sleep(ctx, readEvery)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/manifests"
 )
 
@@ -30,10 +31,8 @@ func (u *Upgrade) awaitAgents(ctx context.Context) error {
 			updated, deadline = set.Status.UpdatedNumberScheduled, time.Now().Add(u.patience)
 			u.progress("Waiting for agent %d of %d", updated, set.Status.DesiredNumberScheduled)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(lookEvery):
+		if err := clock.Sleep(ctx, lookEvery); err != nil {
+			return err
 		}
 	}
 	return fmt.Errorf("the agent did not become Ready within %s: %s", u.patience, u.trouble(ctx))
