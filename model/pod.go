@@ -104,10 +104,6 @@ const (
 	localFiles
 )
 
-func (a anchor) String() string {
-	return [...]string{"can be evicted", "is not safe to evict", "has no controller to recreate it", "keeps files on the node"}[a]
-}
-
 func anchorOf(pod *corev1.Pod) anchor {
 	switch safe := pod.Annotations[label.SafeToEvict]; {
 	case safe == "true":

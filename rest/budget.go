@@ -34,8 +34,8 @@ type Budget struct {
 	nextTrickle time.Time
 }
 
-// Remaining estimates how many requests are left. It is false before the first answer.
-func (b *Budget) Remaining() (float64, bool) {
+// left estimates how many requests are left. It is false before the first answer.
+func (b *Budget) left() (float64, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.refill(time.Now())

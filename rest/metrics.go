@@ -45,7 +45,7 @@ func budgetGauge(budget *Budget, service prometheus.Labels) prometheus.Collector
 		Name: "lotse_request_budget_remaining", ConstLabels: service,
 		Help: "Requests left in the project's shared budget, or NaN before the first answer.",
 	}, func() float64 {
-		if remaining, known := budget.Remaining(); known {
+		if remaining, known := budget.left(); known {
 			return math.Floor(remaining)
 		}
 		return math.NaN()

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"sync"
 	"weak"
 
@@ -46,9 +45,6 @@ func New(binary *io.SectionReader, architecture string) (*Image, error) {
 	}
 	return &Image{Architecture: architecture, binary: binary, tag: fmt.Sprintf("%x", digest.Sum(nil)[:8])}, nil
 }
-
-// IsBuilt reports whether a reference names an image of this package, which cannot be pulled.
-func IsBuilt(reference string) bool { return strings.HasPrefix(reference, repository+":") }
 
 // Reference is the name that pods use. Its tag is a digest of the binary.
 func (i *Image) Reference() string { return repository + ":" + i.tag }

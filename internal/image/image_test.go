@@ -34,8 +34,6 @@ func TestSameBinaryGivesSameImage(t *testing.T) {
 	assert.Equal(t, "lotse.internal/agent:ba7816bf8f01cfea", imageOf(t, "abc").Reference())
 	assert.Equal(t, archiveOf(t, imageOf(t, "abc")), archiveOf(t, imageOf(t, "abc")))
 	assert.NotEqual(t, imageOf(t, "abc").FileName(), imageOf(t, "abd").FileName())
-	assert.True(t, IsBuilt(imageOf(t, "abc").Reference()))
-	assert.False(t, IsBuilt("registry.example/lotse:v1"))
 }
 
 func TestImageHoldsTheBinaryAloneAndRunsUnprivileged(t *testing.T) {

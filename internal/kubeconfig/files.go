@@ -29,7 +29,7 @@ func (f Files) CheckMerge(name string) error {
 	if err != nil {
 		return err
 	}
-	return CheckFree(merged, name)
+	return checkFree(merged, name)
 }
 
 // Merge puts a cluster's entries into the first file, where they outrank all others, and makes its context current.

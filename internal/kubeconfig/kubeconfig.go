@@ -69,8 +69,8 @@ func Contexts(config *api.Config) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(config.Contexts)), func(name string) bool { return ClusterOf(config, name) == "" })
 }
 
-// CheckFree refuses a cluster name that someone else's context has.
-func CheckFree(config *api.Config, name string) error {
+// checkFree refuses a cluster name that someone else's context has.
+func checkFree(config *api.Config, name string) error {
 	if config.Contexts[name] != nil && ClusterOf(config, name) != name {
 		return fmt.Errorf("the kubeconfig has a context %q that leads to another cluster: "+
 			"rename it with `kubectl config rename-context`, or set KUBECONFIG to another file", name)
