@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/lotse-k8s/lotse/label"
 )
 
 // ImageTargets returns the servers that must be given a new built image of the
@@ -16,7 +14,7 @@ import (
 func ImageTargets(spec *ClusterSpec, catalog *Catalog, servers []Server) (hosts []Host, architecture string, err error) {
 	architectures := map[string]bool{}
 	for _, server := range servers {
-		if server.Labels[label.APIServer] != "true" || server.State == ServerDeleting {
+		if !server.roles().APIServer || server.State == ServerDeleting {
 			continue
 		}
 		if server.State != ServerRunning {

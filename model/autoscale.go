@@ -131,12 +131,7 @@ func (s *scaler) gathering() bool {
 const settleTime = time.Minute
 
 func (s *scaler) settled(n *node) bool {
-	return !n.booting() && (!n.justActive() || s.now.Sub(n.Current().Time.Time) >= settleTime)
-}
-
-func (n *node) justActive() bool {
-	last := len(n.Phases) - 1
-	return last > 0 && n.Phases[last].Phase == Active && n.Phases[last-1].Phase == Joining
+	return !n.booting() && (!n.activeSinceJoining() || s.now.Sub(n.Current().Time.Time) >= settleTime)
 }
 
 // survey lays out the Nodes and the nodes on their way, once a pass and only if there is a question to ask.

@@ -14,7 +14,7 @@ import (
 // SnapshotSources returns the servers that may be able to take a snapshot, oldest
 // first: a new one may not have joined yet.
 func SnapshotSources(servers []Server) []Server {
-	sources := slices.DeleteFunc(slices.Clone(servers), func(s Server) bool { return s.Labels[label.Etcd] != "true" || s.State != ServerRunning })
+	sources := slices.DeleteFunc(slices.Clone(servers), func(s Server) bool { return !s.roles().Etcd || s.State != ServerRunning })
 	slices.SortStableFunc(sources, func(a, b Server) int { return a.Created.Compare(b.Created) })
 	return sources
 }
@@ -64,9 +64,7 @@ func (e *Estate) ControlPlane() []Server {
 	return slices.DeleteFunc(slices.Clone(e.Servers), func(s Server) bool { return !s.inControlPlane() })
 }
 
-func (s *Server) inControlPlane() bool {
-	return s.Labels[label.APIServer] == "true" || s.Labels[label.Etcd] == "true"
-}
+func (s *Server) inControlPlane() bool { return s.roles().ControlPlane() }
 
 // Rejoin tells a worker where the cluster now is.
 type Rejoin struct {

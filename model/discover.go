@@ -162,7 +162,7 @@ func (n *node) takeDetails() {
 		n.ClusterIP = cmp.Or(s.PrivateIP, n.ClusterIP)
 		n.BaseImage = cmp.Or(s.Labels[label.BaseImage], n.BaseImage)
 		n.BootHash = cmp.Or(s.Labels[label.BootHash], n.BootHash)
-		n.Roles = Roles{APIServer: s.Labels[label.APIServer] == "true", Etcd: s.Labels[label.Etcd] == "true"}
+		n.Roles = s.roles()
 		if n.kube == nil || n.Version == "" {
 			n.Version = cmp.Or(strings.ReplaceAll(s.Labels[label.Version], "_", "+"), n.Version)
 		}

@@ -42,10 +42,8 @@ func (p *Pass) countFailures() {
 	}
 }
 
-func (n *node) justJoined() bool {
-	last := len(n.Phases) - 1
-	return last >= max(n.recorded, 1) && n.Phases[last].Phase == Active && n.Phases[last-1].Phase == Joining
-}
+// justJoined is true only in the pass in which the node went into service.
+func (n *node) justJoined() bool { return n.activeSinceJoining() && len(n.Phases) > n.recorded }
 
 // settings digests all that an operator could change to make a set's nodes join.
 func (p *Pass) settings(set *nodeSet) string {

@@ -73,6 +73,11 @@ func (n *node) passedThrough(phase Phase) bool {
 	return slices.ContainsFunc(n.Phases, func(c PhaseChange) bool { return c.Phase == phase })
 }
 
+func (n *node) activeSinceJoining() bool {
+	last := len(n.Phases) - 1
+	return last > 0 && n.Phases[last].Phase == Active && n.Phases[last-1].Phase == Joining
+}
+
 // waitFor ends a step that cannot go on yet.
 func (n *node) waitFor(format string, args ...any) error {
 	n.WaitingFor = fmt.Sprintf(format, args...)
@@ -100,6 +105,10 @@ func HostOf(server Server) Host {
 }
 
 func (s *Server) nodeName() string { return cmp.Or(s.Labels[label.Node], s.Name) }
+
+func (s *Server) roles() Roles {
+	return Roles{APIServer: s.Labels[label.APIServer] == "true", Etcd: s.Labels[label.Etcd] == "true"}
+}
 
 func (n *Node) cloudID() string {
 	_, id, _ := strings.Cut(n.ProviderID, "://")

@@ -10,9 +10,9 @@ import (
 // status. The status must be saved before any of it is acted on.
 func (p *Pass) Plan() {
 	p.frozen = !p.mayChange()
-	for _, decide := range []func(){p.setTargets, p.planVersions, p.findOffers} {
-		decide()
-	}
+	p.setTargets()
+	p.planVersions()
+	p.findOffers()
 	switch {
 	case p.frozen || p.blind:
 		p.restartClocks()

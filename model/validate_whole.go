@@ -3,8 +3,6 @@ package model
 import (
 	"net/netip"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // acrossSets checks what only the sets together can break. Each set is sound by now.
@@ -49,8 +47,7 @@ func (v *validator) capacity(s *ClusterSpec) {
 		nodes += most
 		peak += most
 		if most > 0 && !s.NodeSets[i].Roles().ControlPlane() {
-			surge, _ := intstr.GetScaledValueFromIntOrPercent(s.Rollout.MaxSurge, most, true)
-			peak += min(surge, most)
+			peak += min(shareOf(s.Rollout.MaxSurge, most, true), most)
 		}
 	}
 	attached := peak
