@@ -119,7 +119,8 @@ func (m *mirror[O, V]) put(e *entry[V]) error {
 		return nil
 	}
 	m.mu.Lock()
-	if m.stale = true; e.value == nil {
+	m.stale = true
+	if e.value == nil {
 		delete(m.values, e.key)
 	} else {
 		m.values[e.key] = e.value

@@ -63,7 +63,8 @@ func (i Install) agent() (*unstructured.Unstructured, error) {
 	}
 	for n := range agent.Spec.Template.Spec.Containers {
 		container := &agent.Spec.Template.Spec.Containers[n]
-		if container.Image = image; i.Cluster.Spec.Versions.AgentImage == "" {
+		container.Image = image
+		if i.Cluster.Spec.Versions.AgentImage == "" {
 			// Whatever a registry may hold under the built image's name is not ours.
 			container.ImagePullPolicy = corev1.PullNever
 		}

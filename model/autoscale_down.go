@@ -209,7 +209,8 @@ func (s *scaler) release(n *node) {
 	why := "it is empty"
 	if !s.isEmpty(n) {
 		draining := n.set.nodes.count((*node).going, func(n *node) bool { return !s.isEmpty(n) })
-		if why = "its pods fit on other nodes"; draining > n.set.Target/10 {
+		why = "its pods fit on other nodes"
+		if draining > n.set.Target/10 {
 			n.held = "its turn to be drained" + asUnneeded
 			return
 		}

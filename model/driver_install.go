@@ -89,7 +89,8 @@ func (d *NodeDriver) Conclude(i *Installation, machines int, now time.Time) {
 			set(condition, holds, reason, message)
 		}
 	}
-	if d.Status.Schema = nil; i.source == d.Spec.source() {
+	d.Status.Schema = nil
+	if i.source == d.Spec.source() {
 		d.Status.Schema = i.schema
 	}
 }

@@ -162,7 +162,8 @@ func (m *Machine) Note(task MachineTask, outcome MachineOutcome, nodeReady bool,
 	case task == TaskCreate:
 		m.noteCreate(outcome)
 	case task == TaskRemove && (outcome.Err == nil || notFound):
-		if m.Stage = MachineRemoved; m.Untraced {
+		m.Stage = MachineRemoved
+		if m.Untraced {
 			m.Stage = MachineLost
 		}
 	case task == TaskLook && notFound && !nodeReady && now.Sub(m.Created) > listLag:
@@ -197,7 +198,8 @@ func (m *Machine) noteTrouble(task MachineTask, err error, now time.Time) {
 	if task != TaskRemove {
 		return
 	}
-	if m.FailedRemovals = min(m.FailedRemovals+1, mostRemovals); m.ResistsRemoval() && (m.Failure != "" || m.Gone) {
+	m.FailedRemovals = min(m.FailedRemovals+1, mostRemovals)
+	if m.ResistsRemoval() && (m.Failure != "" || m.Gone) {
 		m.Stage = MachineLost
 	}
 }

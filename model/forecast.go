@@ -124,7 +124,8 @@ func (o *Outlook) play(p *Pass, step int) (moved bool) {
 		default:
 			continue
 		}
-		if moved = true; change.Action != "" {
+		moved = true
+		if change.Action != "" {
 			o.Changes = append(o.Changes, change)
 		}
 	}

@@ -32,7 +32,8 @@ type health struct {
 func (h *health) answered(err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.obstacle = err; err == nil {
+	h.obstacle = err
+	if err == nil {
 		h.contact = time.Now()
 	}
 }

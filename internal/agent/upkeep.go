@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -72,16 +72,8 @@ func (u *upkeep) followImage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if set.Spec.Template.Spec.Containers[0].Image != wanted {
-		quoted, _ := json.Marshal(wanted)
-		var edits []string
-		for i, container := range set.Spec.Template.Spec.Containers {
-			if container.Image == set.Spec.Template.Spec.Containers[0].Image {
-				edits = append(edits, fmt.Sprintf(`{"op": "replace", "path": "/spec/template/spec/containers/%d/image", "value": %s},
-					{"op": "replace", "path": "/spec/template/spec/containers/%[1]d/imagePullPolicy", "value": "IfNotPresent"}`, i, quoted))
-			}
-		}
-		patch := []byte("[" + strings.Join(edits, ",") + "]")
+	if containers := set.Spec.Template.Spec.Containers; containers[0].Image != wanted {
+		patch := imagePatch(containers, wanted)
 		if _, err := daemonSets.Patch(ctx, manifests.Agent, types.JSONPatchType, patch, metav1.PatchOptions{}); err != nil {
 			return fmt.Errorf("follow versions.agentImage: %w", err)
 		}
@@ -89,6 +81,24 @@ func (u *upkeep) followImage(ctx context.Context) error {
 	}
 	u.image = wanted
 	return nil
+}
+
+// imagePatch moves every container that runs the agent's image, and none that someone has added.
+func imagePatch(containers []corev1.Container, image string) []byte {
+	type edit struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value string `json:"value"`
+	}
+	var edits []edit
+	for i, container := range containers {
+		if container.Image == containers[0].Image {
+			path := fmt.Sprintf("/spec/template/spec/containers/%d/", i)
+			edits = append(edits, edit{"replace", path + "image", image}, edit{"replace", path + "imagePullPolicy", string(corev1.PullIfNotPresent)})
+		}
+	}
+	patch, _ := json.Marshal(edits) // strings cannot fail
+	return patch
 }
 
 // refuseStrangers tells whoever applied a Cluster of another name why nothing happens.

@@ -115,7 +115,8 @@ func (f *Fleet) followRecords(ctx context.Context) {
 func (f *Fleet) heed(known []*machine, discards map[string]bool) {
 	for _, m := range known {
 		discard, exists := discards[m.Name]
-		if m.Unwanted = m.Unwanted || discard; !exists && f.machines[m.Name] == m && m.Stage != model.MachineCreating {
+		m.Unwanted = m.Unwanted || discard
+		if !exists && f.machines[m.Name] == m && m.Stage != model.MachineCreating {
 			delete(f.machines, m.Name)
 			f.Wake()
 		}

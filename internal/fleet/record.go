@@ -33,7 +33,8 @@ const shortestSecret = 6
 func (r *record) rotate(secrets map[string]string) {
 	saved, kept := *r.Saved, map[string]string{}
 	for name, old := range r.Secrets {
-		if kept[name] = old; len(old) >= shortestSecret && len(secrets[name]) >= shortestSecret {
+		kept[name] = old
+		if len(old) >= shortestSecret && len(secrets[name]) >= shortestSecret {
 			saved.Config, kept[name] = bytes.ReplaceAll(saved.Config, quoted(old), quoted(secrets[name])), secrets[name]
 		}
 	}

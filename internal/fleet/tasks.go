@@ -36,10 +36,11 @@ func (f *Fleet) startDueTasks(ctx context.Context) {
 		}
 		stage := m.Stage
 		task := m.Next(isReady(kube, m), time.Now())
-		if m.busy = task != "" || m.Stage != stage; !m.busy {
+		if task == "" && m.Stage == stage {
 			turns.Release(1)
 			continue
 		}
+		m.busy = true
 		f.work.Go(func() {
 			defer turns.Release(1)
 			defer f.locked(func() { m.busy = false })
