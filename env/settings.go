@@ -22,7 +22,7 @@ const (
 	caVar          = "LOTSE_CA"
 )
 
-// Settings is all that a process takes from its environment.
+// Settings is what the commands and the agent share of their environment.
 type Settings struct {
 	// Endpoint is Hetzner's API, with its /v1 (HCLOUD_ENDPOINT).
 	Endpoint string

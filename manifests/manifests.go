@@ -1,4 +1,4 @@
-// Package manifests holds what Lotse installs in a cluster: the Cluster CRD, the
+// Package manifests holds what Lotse installs in a cluster: its CRDs, the
 // agent with its RBAC, and Hetzner's controllers. The YAML files are whole objects
 // that `kubectl apply -k` takes as they are; [Install] fits them to one cluster.
 package manifests
