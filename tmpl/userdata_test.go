@@ -100,10 +100,8 @@ service-cidr: 10.43.0.0/16
 
 // An unknown key is fatal on a worker.
 func TestK3sKnowsEveryConfigKey(t *testing.T) {
-	text, err := os.ReadFile("../../shared/data/k3s-flags.json")
-	if err != nil {
-		t.Skip("the list of k3s's flags is not beside this checkout")
-	}
+	text, err := os.ReadFile("../internal/sandbox/k3s/flags.json")
+	require.NoError(t, err)
 	var flags struct{ Server, Agent map[string]string }
 	require.NoError(t, json.Unmarshal(text, &flags))
 	for role, node := range roles {
