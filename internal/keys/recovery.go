@@ -63,9 +63,6 @@ func (r Recovery) Reveal() string {
 	return text
 }
 
-// IsZero reports whether r holds no key. Nothing can be derived from such a value.
-func (r Recovery) IsZero() bool { return r.secret == nil }
-
 // Format hides the key from every fmt verb.
 func (Recovery) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "[recovery key]") }
 
