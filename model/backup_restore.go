@@ -59,7 +59,7 @@ func (s *ClusterStatus) newestControlPlane() release {
 	return newest
 }
 
-// ControlPlane returns the servers that a restore powers off.
+// ControlPlane returns the API servers and etcd members. A restore powers them off.
 func (e *Estate) ControlPlane() []Server {
 	return slices.DeleteFunc(slices.Clone(e.Servers), func(s Server) bool { return !s.inControlPlane() })
 }

@@ -36,12 +36,10 @@ func (s *Screen) Estate(estate *model.Estate, cause error, unreachable bool, now
 
 func outageAdvice(estate *model.Estate, unreachable bool) string {
 	var off, running []string
-	for _, server := range estate.Servers {
-		switch {
-		case server.Labels[label.APIServer] != "true" && server.Labels[label.Etcd] != "true":
-		case server.State == model.ServerRunning:
+	for _, server := range estate.ControlPlane() {
+		if server.State == model.ServerRunning {
 			running = append(running, server.Name)
-		default:
+		} else {
 			off = append(off, server.Name)
 		}
 	}

@@ -184,7 +184,7 @@ func priceText(prices *model.Catalog, serverType, location string) string {
 		return ""
 	}
 	if monthly, known := prices.MonthlyPrice(serverType, location); known {
-		return money(monthly, "")
+		return fmt.Sprintf("%.2f", monthly)
 	}
 	return ""
 }

@@ -75,10 +75,6 @@ func span(from, to time.Time) string {
 	return duration.HumanDuration(max(to.Sub(from), 0))
 }
 
-func money(amount float64, currency string) string {
-	return strings.TrimSpace(fmt.Sprintf("%.2f %s", amount, currency))
-}
-
 // sentence joins the parts that are not empty.
 func sentence(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
