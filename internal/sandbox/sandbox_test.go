@@ -55,7 +55,7 @@ func TestUpEnvFaultDown(t *testing.T) {
 	assertFails(t, s.Run("sandbox", "fault", "dead", "nobody"), 2, `no server is called "nobody"`)
 	assertFails(t, s.Run("sandbox", "fault", "cut-off", "paris"), 2, "choose from fsn1")
 	assertFails(t, s.Run("sandbox", "fault", "api-error", "often"), 2, "not a valid status")
-	assertFails(t, s.Run("sandbox", "fault", "clear", "flood"), 2, "invalid argument")
+	assertFails(t, s.Run("sandbox", "fault", "clear", "flood"), 2, `unexpected argument "flood"`)
 
 	s.Lotse("sandbox", "down")
 	assert.Empty(t, sandboxtest.Processes(s.Dir))
