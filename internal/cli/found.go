@@ -83,6 +83,12 @@ func (a *app) found(ctx context.Context, f *founding, story *narrator) error {
 	if err != nil {
 		return errors.Join(err, a.abandon(ctx, act, pass))
 	}
+	if f.mode == model.FoundAgain {
+		// Before the seed, which an admission webhook on a worker may have to allow.
+		if err := a.rejoinWorkers(ctx, f.config); err != nil {
+			return err
+		}
+	}
 	founder := pass.Host(pass.Founder())
 	a.progress("Waiting for k3s on %s", founder.Name)
 	seeding, cancel := context.WithTimeout(ctx, cluster.Spec.Repair.JoinTimeout.Duration)

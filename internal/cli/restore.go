@@ -86,9 +86,6 @@ func (a *app) restore(ctx context.Context, r restoreRequest) error {
 	if err := a.found(ctx, f, a.newNarrator()); err != nil {
 		return fmt.Errorf("%w\nThe old API servers may be off. Run the same command again to start over", err)
 	}
-	if err := a.rejoinWorkers(ctx, config); err != nil {
-		return err
-	}
 	_, err = fmt.Fprintf(a.Stdout, "%s is restored, and changes nothing until you run `lotse resume %[1]s`\n", f.cluster.Name)
 	return err
 }

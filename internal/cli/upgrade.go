@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -49,8 +50,9 @@ func (a *app) upgrade(ctx context.Context, name string, patience time.Duration) 
 		return err
 	}
 	install := manifests.Install{Cluster: cluster, Settings: settings.ForAgent()}
-	if cluster.Spec.Versions.AgentImage == "" {
-		if install.Image, err = a.supplyImage(ctx, cluster); err != nil {
+	built, supplied := cluster.Spec.Versions.AgentImage == "", map[string]bool{}
+	if built {
+		if install.Image, err = a.supplyImage(ctx, cluster, supplied); err != nil {
 			return fmt.Errorf("%w\nThe cluster runs as before", err)
 		}
 	}
@@ -61,12 +63,18 @@ func (a *app) upgrade(ctx context.Context, name string, patience time.Duration) 
 	if err := run.Run(ctx, install); err != nil {
 		return err
 	}
+	// The old agent may have bought an API server meanwhile, and given it the old image.
+	if built {
+		if _, err := a.supplyImage(ctx, cluster, supplied); err != nil {
+			return fmt.Errorf("%w\nThe others run the new agent. Run `lotse upgrade` again for this one", err)
+		}
+	}
 	_, err = fmt.Fprintf(a.Stdout, "%s runs %s\n", cluster.Name, cmp.Or(cluster.Spec.Versions.AgentImage, install.Image))
 	return err
 }
 
-// supplyImage puts this release's image on every API server, and returns its name.
-func (a *app) supplyImage(ctx context.Context, cluster *model.Cluster) (string, error) {
+// supplyImage puts this release's image on every API server that has not been supplied, and returns its name.
+func (a *app) supplyImage(ctx context.Context, cluster *model.Cluster, supplied map[string]bool) (string, error) {
 	key, err := a.recoveryKey(ctx, cluster.Name)
 	if err != nil {
 		return "", err
@@ -88,12 +96,17 @@ func (a *app) supplyImage(ctx context.Context, cluster *model.Cluster) (string, 
 	if err != nil {
 		return "", err
 	}
+	hosts = slices.DeleteFunc(hosts, func(host model.Host) bool { return supplied[host.Name] })
+	if len(hosts) == 0 && len(supplied) > 0 {
+		return "", nil
+	}
 	agent, err := image.Find(ctx, architecture, a.Stderr)
 	if err != nil {
 		return "", err
 	}
 	uploads, ctx := errgroup.WithContext(ctx)
 	for _, host := range hosts {
+		supplied[host.Name] = true
 		a.progress("Putting %s on %s", agent.Reference(), host.Name)
 		uploads.Go(func() error { return act.PutImage(ctx, host, agent) })
 	}
