@@ -14,6 +14,7 @@ import (
 
 	"github.com/lotse-k8s/lotse/internal/driver/drivertest"
 	"github.com/lotse-k8s/lotse/internal/keys"
+	"github.com/lotse-k8s/lotse/internal/sandbox/cloud"
 	"github.com/lotse-k8s/lotse/internal/sandbox/sandboxtest"
 	"github.com/lotse-k8s/lotse/model"
 )
@@ -31,7 +32,7 @@ func TestHostsDriverSeesNoSecret(t *testing.T) {
 	require.Zero(t, result.Code, "%+v", result)
 	s.Apply(nodeDriver("probe", model.NodeDriverSpec{
 		URL: "http://127.0.0.1:8099/probe", Checksum: fmt.Sprintf("%x", sha256.Sum256(program)),
-		Active: true, UserDataFlag: "fake-user-data", Env: map[string]string{"PROBE_CONTAINER": "true"},
+		Active: true, UserDataFlag: "fake-user-data", Env: map[string]string{"PROBE_CONTAINER": "true", "PROBE_URL": s.CloudURL + cloud.ChannelPath},
 	}))
 
 	d := awaitDriver(s, "probe")
@@ -41,11 +42,12 @@ func TestHostsDriverSeesNoSecret(t *testing.T) {
 		sees[strings.TrimPrefix(flag.Name, "sees-")] = flag.Help
 	}
 	t.Logf("files:\n%s\nprocesses:\n%s", sees["files"], sees["processes"])
+	assert.Equal(t, "200 OK", sees["provider"], "it can verify a certificate, although the image has no roots")
 	assert.Equal(t, "65532", sees["user"])
 	assert.Regexp(t, `^/lotse driver-runner \S+ \S+\n/var/lib/drivers/\S+-probe$`, sees["processes"])
 	require.Contains(t, sees["files"], "/lotse\n")
 	for file := range strings.SplitSeq(sees["files"], "\n") {
-		assert.Regexp(t, `^(/lotse|/etc/(hosts|hostname|resolv.conf)|/run/drivers/socket|/var/lib/drivers/\S+-probe)$`, file)
+		assert.Regexp(t, `^(/lotse|/etc/(hosts|hostname|resolv.conf)|/run/drivers/socket|/var/lib/drivers/\S+(-probe|/roots.pem))$`, file)
 	}
 
 	key, err := keys.Load(s.Getenv("LOTSE_HOME"), "prod")

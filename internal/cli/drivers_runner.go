@@ -37,10 +37,11 @@ func (a *app) driverRunnerCommand() *cobra.Command {
 				return err
 			}
 			runner := &driver.Runner{
-				Dir:    dir,
-				HTTP:   &http.Client{Transport: rest.NewTransport(settings.Proxy, settings.ExtraCA)},
-				Limits: driver.DefaultLimits,
-				Log:    slog.New(slog.NewJSONHandler(a.Stderr, nil)),
+				Dir:     dir,
+				HTTP:    &http.Client{Transport: rest.NewTransport(settings.Proxy, settings.ExtraCA)},
+				ExtraCA: settings.ExtraCA,
+				Limits:  driver.DefaultLimits,
+				Log:     slog.New(slog.NewJSONHandler(a.Stderr, nil)),
 			}
 			return runner.Serve(command.Context(), listener)
 		},

@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"net/rpc"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -37,10 +36,10 @@ type plugin struct {
 	client  *rpc.Client
 }
 
-// startPlugin gives the driver an empty home and no variable of ours.
-func startPlugin(ctx context.Context, program, home string, env map[string]string) (*plugin, error) {
+// startPlugin gives the driver these variables and none of ours.
+func startPlugin(ctx context.Context, program, home string, variables []string) (*plugin, error) {
 	p := &plugin{exited: make(chan struct{})}
-	if err := p.launch(program, home, env); err != nil {
+	if err := p.launch(program, home, variables); err != nil {
 		return nil, err
 	}
 	go func() {
@@ -57,12 +56,7 @@ func startPlugin(ctx context.Context, program, home string, env map[string]strin
 	return p, nil
 }
 
-func (p *plugin) launch(program, home string, env map[string]string) error {
-	variables := []string{"HOME=" + home, "TMPDIR=" + home, "MACHINE_PLUGIN_TOKEN=42",
-		"MACHINE_PLUGIN_DRIVER_NAME=" + strings.TrimPrefix(filepath.Base(program), programPrefix)}
-	for name, value := range env {
-		variables = append(variables, name+"="+value)
-	}
+func (p *plugin) launch(program, home string, variables []string) error {
 	for tries := 0; ; tries++ {
 		p.command = &exec.Cmd{Path: program, Dir: home, Env: variables, Stdout: &p.out, Stderr: &p.log, WaitDelay: time.Second}
 		ownGroup(p.command)

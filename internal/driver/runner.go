@@ -31,10 +31,12 @@ var DefaultLimits = Limits{Size: 256 << 20, Download: 5 * time.Minute, Create: 1
 // Runner installs drivers, and starts one process for each call.
 type Runner struct {
 	// Dir is the runner's own folder, as an absolute path.
-	Dir    string
-	HTTP   *http.Client
-	Limits Limits
-	Log    *slog.Logger
+	Dir  string
+	HTTP *http.Client
+	// ExtraCA holds PEM certificates that drivers trust beside the public ones.
+	ExtraCA []byte
+	Limits  Limits
+	Log     *slog.Logger
 
 	turns sync.Map // a *sync.Mutex for each driver's files
 }
@@ -111,7 +113,11 @@ func (r *Runner) do(ctx context.Context, request Request, reply *Reply) error {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the driver has not answered in %s", limit))
 	defer cancel()
-	p, err := startPlugin(ctx, program, dir, request.Spec.Env)
+	variables, err := r.furnish(dir, request)
+	if err != nil {
+		return err
+	}
+	p, err := startPlugin(ctx, program, dir, variables)
 	if err != nil {
 		return err
 	}

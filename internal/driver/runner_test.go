@@ -3,11 +3,13 @@ package driver_test
 import (
 	"context"
 	"crypto/sha512"
+	"encoding/pem"
 	"fmt"
 	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,14 +36,14 @@ type rig struct {
 	top string // holds the runner's folder, two levels down
 }
 
-func newRig(t *testing.T, limits ...func(*driver.Limits)) *rig {
+func newRig(t *testing.T, changes ...func(*driver.Runner)) *rig {
 	top, err := os.MkdirTemp("", "driver-") // short enough for a socket
 	require.NoError(t, err)
 	r := &rig{top: top, Site: drivertest.NewSite(t), Client: driver.Client(filepath.Join(top, driver.SocketName))}
 	r.Runner = &driver.Runner{Dir: filepath.Join(top, "a", "b"), HTTP: &http.Client{}, Limits: driver.DefaultLimits, Log: slog.New(slog.DiscardHandler)}
 	r.Limits.Size = sizeLimit
-	for _, change := range limits {
-		change(&r.Limits)
+	for _, change := range changes {
+		change(r.Runner)
 	}
 	listener, err := net.Listen("unix", string(r.Client))
 	require.NoError(t, err)
@@ -125,7 +127,7 @@ func TestABadDownloadIsNotKept(t *testing.T) {
 }
 
 func TestADownloadHasATimeLimit(t *testing.T) {
-	r := newRig(t, func(l *driver.Limits) { l.Download = 50 * time.Millisecond })
+	r := newRig(t, func(r *driver.Runner) { r.Limits.Download = 50 * time.Millisecond })
 	r.HandleFunc("/slow", func(_ http.ResponseWriter, request *http.Request) { <-request.Context().Done() })
 	reply := r.install(t, model.NodeDriverSpec{URL: r.URL + "/slow", Checksum: strings.Repeat("0", 64)})
 	assert.ErrorContains(t, reply.Err(), "has not finished in 50ms")
@@ -138,7 +140,18 @@ func TestADriverInheritsNoVariable(t *testing.T) {
 	spec.Env = map[string]string{"REGION": "north"}
 	reply := r.install(t, spec)
 	require.NoError(t, reply.Err())
-	assert.Regexp(t, `^HOME=\S+\nMACHINE_PLUGIN_DRIVER_NAME=fake\nMACHINE_PLUGIN_TOKEN=42\nREGION=north\nTMPDIR=\S+$`, reply.Schema[0].Help)
+	assert.Regexp(t, `^HOME=\S+\nMACHINE_PLUGIN_DRIVER_NAME=fake\nMACHINE_PLUGIN_TOKEN=42\nREGION=north\nSSL_CERT_FILE=\S+\nTMPDIR=\S+\nUSER=lotse$`, reply.Schema[0].Help)
+}
+
+func TestADriverIsGivenCACertificates(t *testing.T) {
+	provider := httptest.NewTLSServer(http.NotFoundHandler())
+	defer provider.Close()
+	r := newRig(t, func(r *driver.Runner) {
+		r.ExtraCA = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: provider.Certificate().Raw})
+	})
+	spec := r.Offer("fake", drivertest.Fake(t))
+	spec.Env = map[string]string{"PROBE_URL": provider.URL}
+	assert.Contains(t, r.install(t, spec).Schema, model.DriverFlag{Name: "sees-provider", Type: model.FlagString, Help: "404 Not Found"})
 }
 
 func TestACreateLeavesWhatItCanToRemoveTheMachineBy(t *testing.T) {

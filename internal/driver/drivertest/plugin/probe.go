@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,9 @@ func probe() []any {
 		return &stringFlag{Name: "sees-" + name, Usage: strings.Join(slices.Compact(slices.Sorted(slices.Values(found))), "\n")}
 	}
 	flags := []any{report("own-environment", os.Environ())}
+	if url := os.Getenv("PROBE_URL"); url != "" {
+		flags = append(flags, report("provider", []string{answerOf(url)}))
+	}
 	if os.Getenv("PROBE_CONTAINER") == "" {
 		return flags
 	}
@@ -27,6 +31,15 @@ func probe() []any {
 	}
 	return append(flags, report("files", files()), report("processes", processes), report("environments", environments),
 		report("user", []string{fmt.Sprint(os.Getuid())}))
+}
+
+func answerOf(url string) string {
+	response, err := http.Get(url) //nolint:noctx // The runner has the time limit.
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	return response.Status
 }
 
 func nulSeparated(path string) []string {
