@@ -43,7 +43,7 @@ func (d *Driver) GetConfigRaw(_ struct{}, raw *[]byte) (err error) {
 	return err
 }
 
-func (*Driver) GetCreateFlags(_ struct{}, flags *[]any) error {
+func (*Driver) GetCreateFlags(_ struct{}, flags *[]any) error { //nolint:unparam // net/rpc needs the result.
 	*flags = append(probe(),
 		&stringFlag{Name: "fake-cloud"}, &stringFlag{Name: "fake-token"}, &stringFlag{Name: "fake-user-data"},
 		&stringFlag{Name: "fake-mode", Usage: "ok, refuse, fail, crash, hang or cling", Value: "ok"},
@@ -51,7 +51,7 @@ func (*Driver) GetCreateFlags(_ struct{}, flags *[]any) error {
 	return nil
 }
 
-func (d *Driver) SetConfigFromFlags(flags *any, _ *struct{}) error {
+func (d *Driver) SetConfigFromFlags(flags *any, _ *struct{}) error { //nolint:unparam // net/rpc needs the result.
 	values := (*flags).(*options).Values
 	d.Cloud, d.Mode, d.Token = values["fake-cloud"].(string), values["fake-mode"].(string), values["fake-token"].(string)
 	d.UserData, d.Tags = values["fake-user-data"].(string), values["fake-tags"].([]string)
