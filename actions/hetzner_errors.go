@@ -13,12 +13,15 @@ import (
 	"github.com/lotse-k8s/lotse/rest"
 )
 
+// errNoPlace is both, because Hetzner does not say whether the location or the placement group lacks a host.
+var errNoPlace = fmt.Errorf("%w, or %w", model.ErrSoldOut, model.ErrGroupFull)
+
 // errorClasses sorts Hetzner's codes. The list is open-ended: for the rest, the status decides.
 var errorClasses = map[hcloud.ErrorCode]error{
 	"not_found":                            model.ErrNotFound,
 	"uniqueness_error":                     model.ErrNameTaken,
 	"resource_unavailable":                 model.ErrSoldOut,
-	"placement_error":                      model.ErrSoldOut,
+	"placement_error":                      errNoPlace,
 	"resource_limit_exceeded":              model.ErrQuota,
 	"placement_group_member_limit_reached": model.ErrGroupFull,
 	"rate_limit_exceeded":                  model.ErrRateLimited,

@@ -52,6 +52,10 @@ func (h *Hetzner) OrderServer(ctx context.Context, order model.Order) (model.Ser
 	if err != nil {
 		return model.Server{}, err
 	}
+	if h.config.Attended && ctx.Err() == nil {
+		// An interrupt cannot call an order back, and only its answer tells what to give back.
+		ctx = context.WithoutCancel(ctx)
+	}
 	result, _, err := h.api.Server.Create(ctx, request)
 	return foundServer(order.Name, result.Server, err)
 }

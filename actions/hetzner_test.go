@@ -1,6 +1,7 @@
 package actions_test
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
@@ -131,6 +132,8 @@ func TestAFailedOrderIsSentOnceAndSorted(t *testing.T) {
 		{cloud.Fault{Kind: cloud.APIError, Status: 403, Code: "maintenance"}, model.ErrUnavailable},
 		{cloud.Fault{Kind: cloud.APIError, Status: 409, Code: "conflict"}, model.ErrBusy},
 		{cloud.Fault{Kind: cloud.APIError, Status: 422, Code: "placement_group_member_limit_reached"}, model.ErrGroupFull},
+		{cloud.Fault{Kind: cloud.APIError, Status: 422, Code: "placement_error"}, model.ErrGroupFull},
+		{cloud.Fault{Kind: cloud.APIError, Status: 422, Code: "placement_error"}, model.ErrSoldOut},
 		{cloud.Fault{Kind: cloud.APIError, Status: 422, Code: "not_invented_yet"}, model.ErrRefused},
 		{cloud.Fault{Kind: cloud.APIError, Status: 429}, model.ErrRateLimited},
 		{cloud.Fault{Kind: cloud.APIError, Status: 504}, model.ErrUnavailable},
@@ -265,4 +268,45 @@ func TestOnlyHetznersOwnWordProvesAServerGone(t *testing.T) {
 		assert.ErrorIs(t, err, model.ErrUnavailable, name)
 		server.Close()
 	}
+}
+
+// attended returns a person's actions on a Hetzner that answers as the handler does.
+func attended(t *testing.T, handler http.HandlerFunc) *actions.Hetzner {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		handler(w, r)
+	}))
+	t.Cleanup(server.Close)
+	return actions.NewHetzner(actions.Config{
+		Settings: env.Settings{Endpoint: server.URL}, Token: func() env.Secret { return env.Secret{} }, Key: keys.Generate(), Attended: true,
+	})
+}
+
+func TestAnInterruptedOrderStillLearnsWhatItBought(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	hetzner := attended(t, func(w http.ResponseWriter, _ *http.Request) {
+		interrupt()
+		fmt.Fprint(w, `{"server": {"id": 7}}`)
+	})
+	order := newProject(t).order("prod-web-1")
+	server, err := hetzner.OrderServer(ctx, order)
+	require.NoError(t, err)
+	assert.Equal(t, "7", server.ID)
+	_, err = hetzner.OrderServer(ctx, order)
+	assert.ErrorIs(t, err, context.Canceled)
+}
+
+func TestAFirewallThatHasJustBeenTakenOffIsDeleted(t *testing.T) {
+	hetzner := attended(t, func(w http.ResponseWriter, r *http.Request) {
+		switch r.Method {
+		case http.MethodGet:
+			fmt.Fprint(w, `{"firewall": {"id": 7, "applied_to": [{"type": "label_selector", "label_selector": {"selector": "a=b"}}]}}`)
+		case http.MethodPost:
+			w.WriteHeader(http.StatusUnprocessableEntity)
+			fmt.Fprint(w, `{"error": {"code": "firewall_already_removed", "message": "already removed"}}`)
+		default:
+			w.WriteHeader(http.StatusNoContent)
+		}
+	})
+	assert.NoError(t, hetzner.DeleteResource(t.Context(), model.KindFirewall, "7"))
 }

@@ -43,6 +43,8 @@ const (
 const (
 	// Founder names the one node that may start a new etcd cluster.
 	Founder = "lotse.dev/founder"
+	// Failed is the id of a founder's server that did not come up in time. The next create replaces it.
+	Failed = "lotse.dev/failed"
 	// Founded is "true" once that cluster has answered. Only a restore founds it again.
 	Founded = "lotse.dev/founded"
 	// Hold keeps a restored agent from acting until a person has seen its plan.

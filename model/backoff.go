@@ -49,7 +49,11 @@ func (p *Pass) gated(key string, try func() error, kinds ...error) error {
 	if p.memory.gates[key] == nil {
 		p.memory.gates[key] = &backoff{}
 	}
-	p.memory.gates[key].fail(err, p.now, firstGateDelay, longestGateDelay)
+	first := firstGateDelay
+	if isAny(err, ErrBusy, ErrNotFound) { // These mostly pass within moments.
+		first = time.Second
+	}
+	p.memory.gates[key].fail(err, p.now, first, longestGateDelay)
 	return err
 }
 
@@ -79,6 +83,12 @@ func isAny(err error, kinds ...error) bool {
 // isCloudTrouble tells an error that is about Hetzner as a whole from one about a single request.
 func isCloudTrouble(err error) bool {
 	return isAny(err, ErrRateLimited, ErrUnauthorized, ErrUnavailable)
+}
+
+// failsAlone reports whether Hetzner has long failed one request while it answers others.
+// That is no longer taken for an outage, which would stop all repair.
+func (p *Pass) failsAlone(err error, since time.Time) bool {
+	return errors.Is(err, ErrUnavailable) && p.now.Sub(since) > stuckAfter && p.memory.listed.After(since)
 }
 
 // distrustCloud stops all work that needs Hetzner, until it has answered again.

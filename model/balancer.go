@@ -4,20 +4,22 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // balancerType is the smallest. It only carries the API.
 const balancerType = "lb11"
 
-func (p *Pass) balancer() *LoadBalancer {
+// balancer returns the API's load balancer: of several, the one that is in use.
+func (p *Pass) balancer() (found *LoadBalancer) {
 	if resources := p.memory.resources.value; resources != nil {
 		for i := range resources.LoadBalancers {
-			if p.serves(resources.LoadBalancers[i].Resource, purposeAPI) {
-				return &resources.LoadBalancers[i]
+			if b := &resources.LoadBalancers[i]; p.serves(b.Resource, purposeAPI) && (found == nil || len(b.Targets) > len(found.Targets)) {
+				found = b
 			}
 		}
 	}
-	return nil
+	return found
 }
 
 func (p *Pass) ensureBalancer(ctx context.Context, act Actions) error {
@@ -26,12 +28,7 @@ func (p *Pass) ensureBalancer(ctx context.Context, act Actions) error {
 	case !wanted && balancer == nil:
 		return nil
 	case !wanted:
-		id := balancer.ID
-		err := act.DeleteResource(ctx, KindLoadBalancer, id)
-		if err == nil {
-			resources.LoadBalancers = slices.DeleteFunc(resources.LoadBalancers, func(b LoadBalancer) bool { return b.ID == id })
-		}
-		return err
+		return p.removeBalancer(ctx, act, balancer.ID)
 	case balancer == nil:
 		made, err := act.CreateLoadBalancer(ctx, p.newBalancer())
 		if err != nil {
@@ -41,9 +38,36 @@ func (p *Pass) ensureBalancer(ctx context.Context, act Actions) error {
 		balancer = p.balancer()
 	}
 	if balancer.PublicIP == "" {
-		return fmt.Errorf("%w: it has no address yet", ErrBusy)
+		if p.now.Sub(p.memory.addressed) > stuckAfter {
+			p.report(reasonResourceFailed, "the load balancer has no address; delete it in the Hetzner Console, and another is made")
+		} else {
+			p.wakeIn(time.Second)
+		}
+		return nil
 	}
-	return p.ensureTargets(ctx, act, balancer)
+	if err := p.ensureTargets(ctx, act, balancer); err != nil {
+		return err
+	}
+	return p.removeSpareBalancer(ctx, act, balancer.ID)
+}
+
+func (p *Pass) removeBalancer(ctx context.Context, act Actions, id string) error {
+	err := act.DeleteResource(ctx, KindLoadBalancer, id)
+	if resources := p.memory.resources.value; err == nil {
+		resources.LoadBalancers = slices.DeleteFunc(resources.LoadBalancers, func(b LoadBalancer) bool { return b.ID == id })
+	}
+	return err
+}
+
+// removeSpareBalancer removes an unused second one. Hetzner does not promise unique
+// names for load balancers, so a request that was repeated may have bought two.
+func (p *Pass) removeSpareBalancer(ctx context.Context, act Actions, kept string) error {
+	for _, b := range p.memory.resources.value.LoadBalancers {
+		if b.ID != kept && p.serves(b.Resource, purposeAPI) && len(b.Targets) == 0 {
+			return p.removeBalancer(ctx, act, b.ID)
+		}
+	}
+	return nil
 }
 
 func (p *Pass) newBalancer() LoadBalancer {

@@ -60,6 +60,8 @@ func (p *Pass) planFounding() {
 	for _, n := range p.nodes.where((*node).booting) {
 		if n.gone || n.disowned {
 			p.failJoin(n, "its server vanished while it booted")
+		} else if n.CloudID != "" && p.network() != nil && p.network().Labels[label.Failed] == n.CloudID {
+			n.become(Delete, "it did not come up in an earlier run", p.now)
 		}
 	}
 	p.markOutdated()
@@ -179,6 +181,20 @@ func (p *Pass) freshNetwork(ctx context.Context, act Actions) (*Network, error) 
 	return nil, fmt.Errorf("%w: the network is not listed yet", ErrBusy)
 }
 
+// GiveUpFounder records that a new cluster's first server has not come up in time.
+// It stays for the operator to look at, and the next create replaces it, unless its
+// agent has taken charge by then.
+func (p *Pass) GiveUpFounder(ctx context.Context, act Actions) error {
+	if p.memory.runner.Founding != FoundNew || p.founder == nil {
+		return nil
+	}
+	network, err := p.freshNetwork(ctx, act)
+	if err != nil || network.Labels[label.Founded] != "" {
+		return err
+	}
+	return act.SetNetworkLabels(ctx, network.ID, edited(network.Labels, map[string]string{label.Failed: p.founder.CloudID}, nil))
+}
+
 // Abandon deletes the servers of a founding that has failed, so that none stays on
 // the bill. It leaves a first server that has had its hand-over, which may yet come
 // up, and it leaves everything once an agent has taken charge.
@@ -198,13 +214,23 @@ func (p *Pass) Abandon(ctx context.Context, act Actions) error {
 		if told := network != nil && network.Labels[label.Founder] == n.Name; n.Released || n.in(Joining) || told && n.booting() && !n.passedThrough(Create) {
 			continue
 		}
-		server, err := act.FindServer(ctx, n.Name)
-		if err == nil && p.owns(server.Labels) {
-			err = act.DeleteServer(ctx, server.ID)
-		}
-		if err != nil && !errors.Is(err, ErrNotFound) {
+		if err := p.giveBack(ctx, act, n); err != nil && !errors.Is(err, ErrNotFound) {
 			errs = append(errs, fmt.Errorf("delete %s: %w", n.Name, err))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// giveBack goes by the id where there is one, since a search by name may not show a new server yet.
+func (p *Pass) giveBack(ctx context.Context, act Actions, n *node) error {
+	find, key := act.GetServer, n.CloudID
+	if key == "" {
+		find, key = act.FindServer, n.Name
+	}
+	server, err := find(ctx, key)
+	if err == nil && p.owns(server.Labels) {
+		err = act.DeleteServer(ctx, server.ID)
+		n.Released = err == nil
+	}
+	return err
 }

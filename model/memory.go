@@ -30,10 +30,12 @@ type Memory struct {
 	images    string // those that the catalog was asked for
 	resources reading[*Resources]
 	channels  reading[map[string]string]
-	release   reading[string] // the pinned release that was last checked
-	listed    time.Time       // when the servers were last listed
-	listAgain bool            // whether a decision waits for a newer list
-	polled    time.Time       // when etcd's members were last read
+	release   reading[string]      // the pinned release that was last checked
+	listed    time.Time            // when the servers were last listed
+	listAgain bool                 // whether a decision waits for a newer list
+	polled    time.Time            // when etcd's members were last read
+	addressed time.Time            // when no load balancer was last seen to lack its address
+	failing   map[string]time.Time // since when each part of Prepare has failed
 	notes     map[string]*notes
 	scaling   scalingMemory
 	backup    backupMemory
@@ -51,6 +53,7 @@ func NewMemory(identity Identity, runner Runner) *Memory {
 	return &Memory{
 		identity: identity,
 		runner:   runner,
+		failing:  map[string]time.Time{},
 		notes:    map[string]*notes{},
 		scaling:  newScalingMemory(),
 		servers:  map[string]*Server{},

@@ -90,6 +90,9 @@ func (s *ClusterSpec) images() []string {
 }
 
 func (p *Pass) readResources(ctx context.Context, act Actions) error {
+	if balancer := p.balancer(); balancer == nil || balancer.PublicIP != "" {
+		p.memory.addressed = p.now
+	}
 	if !p.memory.resources.olderThan(p.resourcesLast(), p.now) {
 		return nil
 	}
@@ -105,7 +108,7 @@ func (p *Pass) readResources(ctx context.Context, act Actions) error {
 func (p *Pass) resourcesLast() time.Duration {
 	switch balancer := p.balancer(); {
 	case balancer != nil && balancer.PublicIP == "":
-		return time.Second
+		return min(max(time.Second, p.now.Sub(p.memory.addressed)/4), resourcesEvery)
 	case p.network() == nil || p.network().Labels[label.Hold] != "":
 		return 30 * time.Second
 	case p.nodes.has((*node).lacksFirewall) || p.nodes.has((*node).orderRefused):

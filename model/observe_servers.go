@@ -102,7 +102,9 @@ func (p *Pass) lose(n *node, disowned bool) {
 	defer p.memory.mu.Unlock()
 	delete(p.memory.servers, n.CloudID)
 	p.memory.lost[n.CloudID] = loss{disowned: disowned, time: p.now}
-	delete(p.memory.gates, quotaGate)
+	for _, set := range p.sets {
+		delete(p.memory.gates, quotaGate(set))
+	}
 	p.link(n)
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/lotse-k8s/lotse/label"
 )
 
-const quotaGate = "server quota"
-
+// Each set has its own gates: a limit on one kind of server must not hold up another's repair.
+func quotaGate(set *nodeSet) string   { return "quota of " + set.Name }
 func refusalGate(set *nodeSet) string { return "set " + set.Name }
 
 // order buys the node's server. Its name is on record, so an order that is repeated finds the first one's server.
@@ -93,7 +93,7 @@ func (p *Pass) tryOffer(ctx context.Context, act Actions, n *node, o offer) erro
 	if n.set.spec.Driver != nil {
 		return unlessRefused()
 	}
-	withinQuota := func() error { return p.gated(quotaGate, unlessRefused, ErrQuota) }
+	withinQuota := func() error { return p.gated(quotaGate(n.set), unlessRefused, ErrQuota) }
 	return p.gated(o.String(), withinQuota, ErrSoldOut)
 }
 
@@ -101,10 +101,14 @@ func (p *Pass) buy(ctx context.Context, act Actions, n *node, o offer) error {
 	order := p.orderFor(n, o)
 	server, err := act.OrderServer(ctx, order)
 	if order.PlacementGroupID != "" && isAny(err, ErrGroupFull, ErrNotFound) {
-		order.PlacementGroupID, n.PlacementGroup = "", ""
-		server, err = act.OrderServer(ctx, order)
+		order.PlacementGroupID = ""
+		if server, err = act.OrderServer(ctx, order); err == nil {
+			n.PlacementGroup = ""
+		}
 	}
-	if err != nil {
+	if errors.Is(err, ErrNotFound) {
+		return fmt.Errorf("%w: something that the order names is %w", ErrRefused, err)
+	} else if err != nil {
 		return err
 	}
 	n.ServerType, n.Location = o.serverType, o.location

@@ -74,9 +74,10 @@ func (p *Pass) groupSizes() map[string]int {
 	return size
 }
 
+// groupWithRoom ends each name in our id: set b-c of cluster a and set c of cluster a-b would clash.
 func (p *Pass) groupWithRoom(set *nodeSet, size map[string]int) string {
 	for i := 1; ; i++ {
-		if name := fmt.Sprintf("%s-%s-%d", p.cluster.Name, set.Name, i); size[name] < serversPerGroup {
+		if name := fmt.Sprintf("%.50s-%s-%d-%.6s", p.cluster.Name, set.Name, i, p.memory.identity.ID); size[name] < serversPerGroup {
 			return name
 		}
 	}

@@ -47,7 +47,8 @@ func (p *Pass) Prepare(ctx context.Context, act Actions) {
 		{"the placement groups", p.ensureGroups, false},
 		{"the rescue firewall", p.removeExpiredRescue, false},
 	} {
-		err := p.gated(part.name, func() error { return p.rereadAfter(part.ensure(ctx, act)) }, ErrRefused, ErrQuota, ErrNameTaken, ErrSoldOut)
+		ensure := func() error { return p.isolate(part.name, p.rereadAfter(part.ensure(ctx, act))) }
+		err := p.gated(part.name, ensure, ErrRefused, ErrQuota, ErrNameTaken, ErrSoldOut, ErrBusy, ErrNotFound)
 		if err == nil {
 			continue
 		}
@@ -55,7 +56,8 @@ func (p *Pass) Prepare(ctx context.Context, act Actions) {
 		if part.needed {
 			p.site.lacks = fmt.Sprintf("%s: %v", part.name, err)
 		}
-		if isCloudTrouble(err) || p.network() == nil || errors.Is(err, ErrPending) {
+		// A founding that can order no server is not to pay for a load balancer.
+		if isCloudTrouble(err) || p.network() == nil || errors.Is(err, ErrPending) || part.needed && p.founding() {
 			return
 		}
 	}
@@ -69,13 +71,27 @@ func (p *Pass) rereadAfter(err error) error {
 	return err
 }
 
+// isolate turns an outage of one part alone into a failure that its gate spaces out.
+func (p *Pass) isolate(name string, err error) error {
+	switch since, failing := p.memory.failing[name]; {
+	case err == nil:
+		delete(p.memory.failing, name)
+	case !failing:
+		p.memory.failing[name] = p.now
+	case p.failsAlone(err, since):
+		return fmt.Errorf("%w: %s", ErrBusy, err.Error())
+	}
+	return err
+}
+
 func (p *Pass) noteResourceError(name string, err error) {
 	switch {
 	case isCloudTrouble(err):
 		p.distrustCloud(err)
 		p.blind = true
-	case isAny(err, ErrPending, ErrBusy):
+	case errors.Is(err, ErrPending):
 		p.wakeIn(time.Second)
+	case errors.Is(err, ErrBusy) && p.memory.gates[name].delay < time.Minute: // Its gate calls for the next try.
 	case errors.Is(err, ErrQuota):
 		p.report(reasonQuota, "%s: %v; ask Hetzner for a higher limit", name, err)
 	case errors.Is(err, ErrNameTaken) && p.firstClash(name):

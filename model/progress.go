@@ -92,7 +92,12 @@ func (p *Pass) noteOutcome(n *node, err error) error {
 			p.wakeIn(0) // Another set may take its pods.
 		}
 	}
-	longest := 30 * time.Second
+	if p.failsAlone(err, n.notes.failing) {
+		err = errors.New(err.Error())
+	}
+	// What has failed for long is tried less often, or a few stuck nodes would spend the whole budget.
+	slowed := min(p.now.Sub(n.notes.failing)/10, longestGateDelay)
+	longest := max(30*time.Second, slowed)
 	switch {
 	case isCloudTrouble(err):
 		p.distrustCloud(err)
@@ -100,7 +105,7 @@ func (p *Pass) noteOutcome(n *node, err error) error {
 	case n.in(Create) && isAny(err, ErrSoldOut, ErrQuota, ErrRefused):
 		longest = time.Second // Gates that all nodes share space these out.
 	case errors.Is(err, ErrBusy):
-		longest = 5 * time.Second
+		longest = max(5*time.Second, slowed)
 	}
 	n.notes.retry.fail(err, p.now, time.Second, longest)
 	return fmt.Errorf("%s: %w", n.Name, err)

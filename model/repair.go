@@ -80,17 +80,22 @@ func (p *Pass) nurse(n *node) {
 	if n.pending(interventionReset) {
 		n.blocked = p.cannotSpare(n)
 	}
-	if !p.reached(n.notes.unwell.Add(patience)) || n.Dead || !p.sure() {
+	if !p.reached(n.notes.unwell.Add(patience)) || n.Dead {
 		return
 	}
 	reason := fmt.Sprintf("it stayed NotReady for %s", brief(patience))
+	if n.wasReset() {
+		reason += " after a reset"
+	}
+	hopeless := n.wasReset() || n.off() || n.disowned || p.cannotSpare(n) != ""
 	switch {
+	case !n.going() && n.wasReset() && !p.reached(n.Intervention.Time.Add(patience)):
+	case hopeless && n.outdated() && p.mayBeNeeded(n):
+		n.urgent = reason // This can last for days, so it calls for no new list.
+	case !p.sure():
 	case n.going():
 		n.Dead = true
-	case n.wasReset() && !p.reached(n.Intervention.Time.Add(patience)):
-	case n.wasReset():
-		p.giveUpRunning(n, reason+" after a reset")
-	case n.off() || n.disowned || p.cannotSpare(n) != "":
+	case hopeless:
 		p.giveUpRunning(n, reason)
 	default:
 		n.Intervention = &Intervention{Kind: interventionReset, Time: stamp(p.now)}
@@ -109,12 +114,14 @@ func (n *node) wasReset() bool {
 // giveUpRunning removes a node at once unless something on it may still be needed.
 // Such a node is replaced new before old, like a healthy one.
 func (p *Pass) giveUpRunning(n *node, reason string) {
-	if p.cannotSpare(n) != "" || p.localData(n) != "" {
+	if p.mayBeNeeded(n) {
 		n.urgent = reason
 		return
 	}
 	p.giveUp(n, reason)
 }
+
+func (p *Pass) mayBeNeeded(n *node) bool { return p.cannotSpare(n) != "" || p.localData(n) != "" }
 
 func (p *Pass) giveUp(n *node, reason string) {
 	n.Dead = true

@@ -131,6 +131,15 @@ func TestCreateRefusesANameThatIsTaken(t *testing.T) {
 			d.assertNothingBought()
 		})
 	}
+	t.Run("by someone's firewall", func(t *testing.T) {
+		d := newDesk(t)
+		_, _, err := d.Console.Firewall.Create(t.Context(), hcloud.FirewallCreateOpts{Name: "shop-api"})
+		require.NoError(t, err)
+		_, stderr, code := d.lotse("", d.createShop("", "", "--yes")...)
+		assert.Equal(t, 1, code)
+		assert.Contains(t, stderr, "shop-api: name taken")
+		assert.Empty(t, d.Requests().Matching("POST /load_balancers"))
+	})
 	t.Run("by someone's network", func(t *testing.T) {
 		d := newDesk(t)
 		d.network("shop", nil)

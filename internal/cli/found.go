@@ -97,6 +97,10 @@ func (a *app) found(ctx context.Context, f *founding, story *narrator) error {
 		return err // The founder has all that it needs, and goes on without us.
 	} else if err != nil {
 		a.progress("%s is kept, since it may yet come up: `lotse ssh %[1]s` logs in", founder.Name)
+		if ctx.Err() == nil { // It has had all its time, and was not cut short by --timeout.
+			a.progress("If it has not by the next run, that run replaces it")
+			err = errors.Join(err, pass.GiveUpFounder(ctx, act))
+		}
 		return errors.Join(err, a.abandon(ctx, act, pass))
 	}
 	return a.useCluster(ctx, f.config.Key.ClusterID())
@@ -153,12 +157,12 @@ func (a *app) abandon(ctx context.Context, act model.Actions, pass *model.Pass) 
 	a.progress("Giving back the servers that were ordered")
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonLimit)
 	defer cancel()
-	for {
+	for began := time.Now(); ; {
 		err := pass.Abandon(ctx, act)
 		if err == nil {
 			return nil
 		}
-		if model.NeedsPerson(err) || clock.Sleep(ctx, time.Second) != nil {
+		if model.NeedsPerson(err) || clock.Sleep(ctx, max(time.Since(began)/2, time.Second)) != nil {
 			return fmt.Errorf("some servers are still billed: %w", err)
 		}
 	}

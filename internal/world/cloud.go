@@ -83,6 +83,8 @@ func (w *World) refuseOrder(order model.Order) error {
 	switch {
 	case w.findServer(func(s *server) bool { return s.Name == order.Name }) != nil:
 		return model.ErrNameTaken
+	case w.faults.refused[order.Labels[label.NodeSet]] != nil:
+		return w.faults.refused[order.Labels[label.NodeSet]]
 	case w.faults.quota > 0 && len(w.servers) >= w.faults.quota:
 		return fmt.Errorf("%w: server limit reached", model.ErrQuota)
 	case !sold || !sale.Retires.IsZero() && w.now.After(sale.Retires):
@@ -120,6 +122,8 @@ func (a *agent) changeServer(id, verb string, change func(*server)) error {
 		switch {
 		case s == nil:
 			return model.ErrNotFound
+		case w.faults.refused[verb] != nil:
+			return w.faults.refused[verb]
 		case s.State == model.ServerDeleting && verb == "delete":
 			return nil
 		case s.State == model.ServerDeleting || !s.runsAt.IsZero():

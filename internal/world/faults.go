@@ -10,6 +10,8 @@ import (
 
 // faults is all that is wrong with the world. The zero value is a good day.
 type faults struct {
+	refused map[string]error // by the kind of request
+
 	cloudError    error
 	budget        *budget
 	soldOut       map[string]bool // by location, or by type and location

@@ -22,6 +22,9 @@ func (a *agent) ReadResources(context.Context) (*model.Resources, error) {
 		}
 		for i := range read.LoadBalancers {
 			read.LoadBalancers[i].Targets = slices.Clone(read.LoadBalancers[i].Targets)
+			if a.world.faults.refused["address"] != nil {
+				read.LoadBalancers[i].PublicIP = ""
+			}
 		}
 		return read, nil
 	})
@@ -99,6 +102,9 @@ func (a *agent) CreateLoadBalancer(_ context.Context, balancer model.LoadBalance
 func (a *agent) SetTarget(_ context.Context, balancerID, serverID string, present bool) error {
 	balancers := &a.world.resources.LoadBalancers
 	return change(a, balancers, balancerID, balancerHead, func(i int) error {
+		if err := a.world.faults.refused["targets"]; err != nil {
+			return err
+		}
 		targets := slices.DeleteFunc((*balancers)[i].Targets, func(id string) bool { return id == serverID })
 		if (*balancers)[i].Targets = targets; present {
 			if a.world.serverByID(serverID) == nil {

@@ -34,7 +34,8 @@ var operatorCommands = map[string]command{
 	"show":     (*World).show,            // show status, servers, nodes, pods or cloud
 
 	"create":  plain((*World).create),
-	"start":   plain((*World).start), // create and settle, untold
+	"give-up": plain((*World).giveUp), // a create whose first server does not come up
+	"start":   plain((*World).start),  // create and settle, untold
 	"settle":  plain((*World).Settle),
 	"backup":  plain((*World).takeBackup),
 	"restore": plain((*World).restore),
@@ -204,6 +205,15 @@ func (w *World) fixIdentity() {
 func (w *World) create() {
 	w.fixIdentity()
 	w.found(model.FoundNew, time.Hour)
+}
+
+func (w *World) giveUp() {
+	w.create()
+	cli := w.newAgent("", model.FoundNew)
+	cli.own = &model.Cluster{ObjectMeta: w.cluster.ObjectMeta, Spec: w.cluster.Spec}
+	if err := cli.pass().GiveUpFounder(context.Background(), cli); err != nil {
+		w.violate("%v", err)
+	}
 }
 
 func (w *World) start() {

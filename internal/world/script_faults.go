@@ -27,6 +27,7 @@ var faultCommands = map[string]command{
 
 	// Hetzner, k3s's sites and new servers.
 	"cloud":          (*World).failCloud, // cloud 429, 401 or 500
+	"refuse":         (*World).refuse,    // refuse delete 423: also targets, address, "power on" and a set's name
 	"spend-budget":   plain(func(w *World) { w.faults.budget = &budget{emptyAt: w.now} }),
 	"sold-out":       (*World).sellOut, // sold-out fsn1, cx23 or cx23/fsn1
 	"quota":          counted(func(w *World, n int) { w.faults.quota = n }),
@@ -38,7 +39,7 @@ var faultCommands = map[string]command{
 	"fail-snapshots": plain(func(w *World) { w.faults.snapshotsFail = true }),
 	"channel":        worded((*World).moveChannel), // channel stable v1.36.6+k3s1
 	"retire":         (*World).retire,              // retire cx23 48h
-	"vandalize":      worded((*World).vandalize),   // vandalize firewall, targets or balancer
+	"vandalize":      worded((*World).vandalize),   // vandalize firewall, targets or balancer; twin adds a second balancer
 	"foreign-server": worded((*World).addForeignServer),
 	"foreign-node":   worded((*World).addForeignNode),
 
@@ -89,8 +90,20 @@ func (w *World) cutOff(location string) error {
 	return nil
 }
 
+var errorsByStatus = map[string]error{
+	"401": model.ErrUnauthorized, "403": model.ErrQuota, "404": model.ErrNotFound, "422": model.ErrRefused,
+	"423": model.ErrBusy, "429": model.ErrRateLimited, "500": model.ErrUnavailable,
+}
+
 func (w *World) failCloud(code string) error {
-	w.faults.cloudError = map[string]error{"429": model.ErrRateLimited, "401": model.ErrUnauthorized, "500": model.ErrUnavailable}[code]
+	w.faults.cloudError = errorsByStatus[code]
+	return nil
+}
+
+// refuse fails one kind of request, while Hetzner answers all others.
+func (w *World) refuse(args string) error {
+	i := strings.LastIndex(args, " ")
+	w.faults.refused = map[string]error{args[:max(i, 0)]: errorsByStatus[args[i+1:]]}
 	return nil
 }
 
@@ -126,6 +139,10 @@ func (w *World) vandalize(what string) {
 		all.Firewalls = all.Firewalls[1:]
 	case what == "targets" && len(all.LoadBalancers) > 0:
 		all.LoadBalancers[0].Targets = nil
+	case what == "twin":
+		twin := all.LoadBalancers[0]
+		twin.ID, twin.PublicIP, twin.Targets = w.newID(), "192.0.2.254", nil
+		all.LoadBalancers = slices.Insert(all.LoadBalancers, 0, twin)
 	case what == "balancer":
 		all.LoadBalancers = nil
 	}
