@@ -97,13 +97,16 @@ func (h *Hetzner) OrderFailure(ctx context.Context, id string) (string, error) {
 	}
 	failed, _, err := h.api.Server.Action.ListFor(ctx, &hcloud.Server{ID: number},
 		hcloud.ActionListOpts{Status: []hcloud.ActionStatus{hcloud.ActionStatusError}})
+	var cause string
 	for _, action := range failed {
 		switch action.Command {
 		case "create_server", "start_server", "attach_to_network":
-			return fmt.Sprintf("%s failed: %s (%s)", action.Command, action.ErrorMessage, action.ErrorCode), nil
+			if cause == "" || action.ErrorCode != "canceled" { // One failure cancels the other actions.
+				cause = fmt.Sprintf("%s failed: %s (%s)", action.Command, action.ErrorMessage, action.ErrorCode)
+			}
 		}
 	}
-	return "", failure(err)
+	return cause, failure(err)
 }
 
 // SetPower asks for a change of power.

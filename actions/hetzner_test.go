@@ -278,7 +278,8 @@ func attended(t *testing.T, handler http.HandlerFunc) *actions.Hetzner {
 	}))
 	t.Cleanup(server.Close)
 	return actions.NewHetzner(actions.Config{
-		Settings: env.Settings{Endpoint: server.URL}, Token: func() env.Secret { return env.Secret{} }, Key: keys.Generate(), Attended: true,
+		Settings: env.Settings{Endpoint: server.URL, DownloadURL: server.URL},
+		Token:    func() env.Secret { return env.Secret{} }, Key: keys.Generate(), Attended: true,
 	})
 }
 
