@@ -67,7 +67,7 @@ func (h *Hetzner) removeTarget(ctx context.Context, balancer *hcloud.LoadBalance
 }
 
 func balancerFrom(b *hcloud.LoadBalancer) model.LoadBalancer {
-	balancer := model.LoadBalancer{Resource: resource(b.ID, b.Name, b.Labels)}
+	balancer := model.LoadBalancer{Resource: resource(b.ID, b.Name, b.Labels), Protected: b.Protection.Delete}
 	if b.LoadBalancerType != nil {
 		balancer.Type = b.LoadBalancerType.Name
 	}

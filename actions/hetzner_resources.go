@@ -132,7 +132,7 @@ func resource(id int64, name string, labels map[string]string) model.Resource {
 }
 
 func networkFrom(n *hcloud.Network) model.Network {
-	network := model.Network{Resource: resource(n.ID, n.Name, n.Labels)}
+	network := model.Network{Resource: resource(n.ID, n.Name, n.Labels), Protected: n.Protection.Delete}
 	if n.IPRange != nil {
 		network.IPRange = n.IPRange.String()
 	}

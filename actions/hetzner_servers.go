@@ -141,6 +141,7 @@ func (h *Hetzner) DeleteServer(ctx context.Context, id string) error {
 
 func serverFrom(s *hcloud.Server) model.Server {
 	server := model.Server{ID: formatID(s.ID), Name: s.Name, State: model.ServerState(s.Status), Labels: s.Labels, Created: s.Created}
+	server.Protected = s.Protection.Delete
 	if s.ServerType != nil {
 		server.ServerType, server.Architecture = s.ServerType.Name, string(s.ServerType.Architecture)
 	}

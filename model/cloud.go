@@ -18,6 +18,8 @@ type Server struct {
 	Firewalls        int
 	FirewallPending  bool
 	PlacementGroupID string
+	// Protected is Hetzner's delete protection, here and in a [Network] or [LoadBalancer].
+	Protected bool
 	// Failure says why a node driver could not make it.
 	Failure string
 }
@@ -66,8 +68,9 @@ type Resource struct {
 // Network is a private network.
 type Network struct {
 	Resource
-	IPRange string
-	Zone    string
+	IPRange   string
+	Zone      string
+	Protected bool
 }
 
 // Firewall lets in what its rules allow, on the servers that its selector matches.
@@ -95,6 +98,7 @@ type LoadBalancer struct {
 	Location  string
 	NetworkID string
 	PublicIP  string
+	Protected bool
 	// Targets holds server ids.
 	Targets []string
 }

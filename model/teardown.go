@@ -32,6 +32,29 @@ type Stage struct {
 // TeardownStep is one request. It can be repeated.
 type TeardownStep func(ctx context.Context, act Demolition) error
 
+// CheckUnprotected comes before a teardown, which would destroy all else before it met the protection.
+func (e *Estate) CheckUnprotected() error {
+	var protected []string
+	note := func(is bool, kind ResourceKind, name string) {
+		if is {
+			protected = append(protected, fmt.Sprintf("%s %s", kind, name))
+		}
+	}
+	for _, server := range e.Servers {
+		note(server.Protected, "server", server.Name)
+	}
+	for _, balancer := range e.LoadBalancers {
+		note(balancer.Protected, KindLoadBalancer, balancer.Name)
+	}
+	for _, network := range e.Networks {
+		note(network.Protected, KindNetwork, network.Name)
+	}
+	if len(protected) > 0 {
+		return fmt.Errorf("delete protection is on for %s, so nothing is changed: lift it in the Hetzner Console", someOf(protected))
+	}
+	return nil
+}
+
 // NextStage returns the first stage of the teardown that is not seen to be
 // done, or nil. It remembers nothing, so a teardown resumes from any point.
 func (e *Estate) NextStage() *Stage {

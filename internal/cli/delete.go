@@ -59,6 +59,9 @@ func (a *app) delete(ctx context.Context, name string, yes bool) error {
 	} else if err != nil {
 		return err
 	}
+	if err := estate.CheckUnprotected(); err != nil {
+		return err
+	}
 	catalog, err := p.ReadCatalog(ctx, nil)
 	if err != nil {
 		return err

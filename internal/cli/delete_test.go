@@ -137,18 +137,17 @@ func TestDeleteRidesOutFailuresAndLostReplies(t *testing.T) {
 	assert.Equal(t, []string{"s-data"}, d.names())
 }
 
-func TestDeleteStopsAtAProtectedServer(t *testing.T) {
+func TestDeleteLeavesAClusterWithAProtectedServerWhole(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t)
 	d.build("shop", "s")
 	action, _, err := d.Console.Server.ChangeProtection(t.Context(), d.servers()[1], hcloud.ServerChangeProtectionOpts{Delete: new(true), Rebuild: new(true)})
 	d.wait(err, action)
+	writes := len(d.Requests().Writes())
 	_, stderr, code := d.lotse("", "delete", "shop", "--yes")
 	assert.Equal(t, 1, code)
-	assert.Regexp(t, `delete server s-web-1: .*protected`, stderr)
-	assert.Subset(t, d.names(), []string{"s-web-1", "s-nodes", "s"})
-	stdout, _, _ := d.lotse("", "list")
-	assert.Regexp(t, `shop +deleting`, stdout)
+	assert.Contains(t, stderr, "delete protection is on for server s-web-1")
+	assert.Len(t, d.Requests().Writes(), writes)
 }
 
 func TestDeleteChangesNothingWithoutAYesOrAClearName(t *testing.T) {
