@@ -72,8 +72,7 @@ func (p *Pass) reportCloud() {
 func (p *Pass) summarize() {
 	var ready, wanted int
 	for _, set := range p.sets {
-		set.Booting, set.Active = set.nodes.count((*node).booting), set.nodes.count((*node).inService)
-		set.Leaving, set.Outdated = set.nodes.count((*node).going), set.nodes.count((*node).outdated)
+		set.tally()
 		ready += set.nodes.count((*node).inService, (*node).ready)
 		wanted += set.Target
 		for _, n := range set.nodes {

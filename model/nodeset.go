@@ -38,6 +38,12 @@ func (s *nodeSet) waitFor(format string, args ...any) {
 	}
 }
 
+// tally brings the counts in the status in line with the phases.
+func (s *nodeSet) tally() {
+	s.Booting, s.Active = s.nodes.count((*node).booting), s.nodes.count((*node).inService)
+	s.Leaving, s.Outdated = s.nodes.count((*node).going), s.nodes.count((*node).outdated)
+}
+
 func (s *nodeSet) isControlPlane() bool { return s.spec != nil && s.spec.Roles().ControlPlane() }
 func (s *nodeSet) autoscaled() bool     { return s.spec != nil && s.spec.Autoscaling != nil }
 

@@ -109,9 +109,9 @@ func (p *Pass) resourcesLast() time.Duration {
 	switch balancer := p.balancer(); {
 	case balancer != nil && balancer.PublicIP == "":
 		return min(max(time.Second, p.now.Sub(p.memory.addressed)/4), resourcesEvery)
-	case p.network() == nil || p.network().Labels[label.Hold] != "":
+	case p.network() == nil:
 		return 30 * time.Second
-	case p.nodes.has((*node).lacksFirewall) || p.nodes.has((*node).orderRefused):
+	case p.network().Labels[label.Hold] != "" || p.nodes.has((*node).lacksFirewall) || p.nodes.has((*node).orderRefused):
 		return listEvery
 	}
 	return resourcesEvery

@@ -21,6 +21,9 @@ func (p *Pass) Plan() {
 	default:
 		p.planChanges()
 	}
+	for _, set := range p.sets {
+		set.tally()
+	}
 }
 
 // planChanges lists the decisions by priority: each one sees what those before it have settled.

@@ -180,8 +180,9 @@ func (w *World) Run(d time.Duration) {
 }
 
 // found plays `lotse create` or `lotse restore`, which is run again for as long as it crashes.
-func (w *World) found(founding model.Founding, limit time.Duration) (done bool) {
+func (w *World) found(founding model.Founding, limit time.Duration) {
 	var cli *agent
+	var done bool
 	for end := w.now.Add(limit); w.now.Before(end); {
 		if cli == nil || cli.crashed {
 			cli = w.newAgent("", founding)
@@ -194,16 +195,15 @@ func (w *World) found(founding model.Founding, limit time.Duration) (done bool) 
 		pass := cli.pass()
 		joining := pass != nil && pass.Founder() != nil && pass.Founder().Phase() == model.Joining
 		if joining && done || founding == model.FoundNew && w.networkLabel(label.Founded) != "" {
-			return true
+			return
 		}
 		if done = joining; pass != nil && stalled(cli.own) {
 			for errors.Is(pass.Abandon(context.Background(), cli), model.ErrBusy) {
 				w.Run(time.Second)
 			}
-			return false
+			return
 		}
 	}
-	return false
 }
 
 func (w *World) networkLabel(key string) string {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
@@ -40,4 +41,7 @@ func (w *World) resume() {
 	network := &w.resources.Networks[0]
 	network.Labels = maps.Clone(network.Labels)
 	delete(network.Labels, label.Hold)
+	w.cluster = w.cluster.DeepCopy()
+	metav1.SetMetaDataAnnotation(&w.cluster.ObjectMeta, label.Refresh, w.now.String())
+	w.version++
 }

@@ -33,14 +33,14 @@ func (m *mirror) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case name == "SHA256SUMS":
 		fmt.Fprintf(w, "0000  other.zip\n%x  etcd-%s-linux-%s.tar.gz\n", sha256.Sum256(etcdArchive()), etcdVersion, runtime.GOARCH)
 	case strings.HasSuffix(name, ".tar.gz"):
-		w.Write(etcdArchive())
+		_, _ = w.Write(etcdArchive())
 	case strings.HasSuffix(name, ".sha256"):
 		fmt.Fprintf(w, "%x", sha256.Sum256([]byte(strings.TrimSuffix(name, ".sha256"))))
 	case name == m.corrupt:
-		io.WriteString(w, "something else")
+		_, _ = io.WriteString(w, "something else")
 	default:
 		m.downloads.Add(1)
-		io.WriteString(w, name)
+		_, _ = io.WriteString(w, name)
 	}
 }
 
