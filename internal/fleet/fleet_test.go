@@ -138,6 +138,7 @@ func TestAFleetOutlivesBadDriversAndItsLeader(t *testing.T) {
 
 	// A machine is given up by deleting its Secret, and then the driver can go.
 	kubectl("-n", model.MachineNamespace, "delete", "secret", "cling")
+	assert.ErrorIs(t, l.store.update(t.Context(), &record{Machine: clinging}), errForgotten, "a save under way does not bring it back")
 	eventually(t, func(c *assert.CollectT) { assert.Nil(c, l.Report().Drivers["fake"]) })
 	assert.NoDirExists(t, filepath.Join(l.dir, "drivers", "fake"))
 	assert.Equal(t, "secret/crash\nsecret/hang\n", kubectl("-n", model.MachineNamespace, "get", "secrets", "-o", "name"))

@@ -170,6 +170,18 @@ func (s *Store) put(ctx context.Context, r *record) error {
 	return err
 }
 
+// update does not bring back a Secret that a person has deleted.
+func (s *Store) update(ctx context.Context, r *record) error {
+	patch, err := json.Marshal(corev1.Secret{Data: map[string][]byte{recordKey: r.encode()}})
+	if err == nil {
+		_, err = s.secrets.Patch(ctx, r.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	}
+	if apierrors.IsNotFound(err) {
+		return errForgotten
+	}
+	return err
+}
+
 func (s *Store) drop(ctx context.Context, name string) error {
 	if err := s.secrets.Delete(ctx, name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
 		return err

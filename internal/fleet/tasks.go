@@ -63,7 +63,7 @@ func isReady(kube *model.Kube, m *machine) bool {
 
 // carryOut records, acts, and records again.
 func (f *Fleet) carryOut(ctx context.Context, m *machine, task model.MachineTask) {
-	if !f.save(ctx, m) || task == "" {
+	if !f.save(ctx, m, f.store.update) || task == "" {
 		return
 	}
 	var r record
@@ -79,7 +79,11 @@ func (f *Fleet) carryOut(ctx context.Context, m *machine, task model.MachineTask
 		m.Saved, m.Secrets, m.UserData = r.Saved, r.Secrets, ""
 		m.Note(task, outcome, isReady(kube, m), time.Now())
 	})
-	f.save(ctx, m)
+	write := f.store.update
+	if task == model.TaskCreate {
+		write = f.store.put // Whoever deleted the Secret meanwhile could not know of this machine.
+	}
+	f.save(ctx, m, write)
 }
 
 // call leaves the driver's new state in r.
@@ -109,9 +113,12 @@ func (f *Fleet) call(ctx context.Context, r *record, task model.MachineTask) dri
 	return reply
 }
 
+// writer writes a record to its Secret.
+type writer func(context.Context, *record) error
+
 // save brings the Secret up to date, and keeps trying until it has or ctx ends.
 // Even then it tries once, because a create's outcome is known nowhere else.
-func (f *Fleet) save(ctx context.Context, m *machine) (saved bool) {
+func (f *Fleet) save(ctx context.Context, m *machine, write writer) (saved bool) {
 	const lastTry = 3 * time.Second
 	limit := requestLimit
 	for {
@@ -119,7 +126,7 @@ func (f *Fleet) save(ctx context.Context, m *machine) (saved bool) {
 			limit = lastTry
 		}
 		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
-		err := f.saveOnce(limited, m)
+		err := f.saveOnce(limited, m, write)
 		cancel()
 		if err == nil || errors.Is(err, errForgotten) {
 			return err == nil
@@ -134,7 +141,7 @@ func (f *Fleet) save(ctx context.Context, m *machine) (saved bool) {
 
 var errForgotten = errors.New("its Secret was deleted")
 
-func (f *Fleet) saveOnce(ctx context.Context, m *machine) error {
+func (f *Fleet) saveOnce(ctx context.Context, m *machine, write writer) error {
 	f.mu.Lock()
 	r, stored, known := m.record, m.stored, f.machines[m.Name] == m
 	f.mu.Unlock()
@@ -153,9 +160,11 @@ func (f *Fleet) saveOnce(ctx context.Context, m *machine) error {
 		}
 		return err
 	}
-	err := f.store.put(ctx, &r)
+	err := write(ctx, &r)
 	if err == nil {
 		f.locked(func() { m.stored = text })
+	} else if errors.Is(err, errForgotten) {
+		f.locked(func() { delete(f.machines, r.Name) })
 	}
 	return err
 }
