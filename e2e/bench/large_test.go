@@ -91,5 +91,5 @@ func (r *rig) watchRest(size string, period time.Duration, mostCPU, mostMemory f
 	report("  resident memory", resident, mostMemory, "MiB")
 	report("  of that, not the binary's own pages", anonymous, mostMemory, "MiB")
 	report("  its peak on the way there", peak, untargeted, "MiB")
-	report("  a pass, with its requests", 1000*rise("lotse_pass_duration_seconds_sum")/rise("lotse_pass_duration_seconds_count"), untargeted, "ms")
+	report("  a pass, with its request to the API server", 1000*rise("lotse_pass_duration_seconds_sum")/rise("lotse_pass_duration_seconds_count"), 20, "ms")
 }

@@ -47,6 +47,7 @@ func BenchmarkSmall(b *testing.B) {
 
 func create(r *rig) {
 	report("create, 3 API servers + 3 workers", r.creating.Seconds(), boots(1.5), "s")
+	report("  the leader's peak memory, as it packs its own image", r.leader().memory("VmHWM"), untargeted, "MiB")
 }
 
 func grow20(r *rig) {
