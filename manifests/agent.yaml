@@ -91,6 +91,7 @@ spec:
               port: metrics
             periodSeconds: 20
             timeoutSeconds: 10
+          # docs/performance.md has the measurements behind these.
           resources:
             requests:
               cpu: 10m
