@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/lotse-k8s/lotse/label"
 )
@@ -20,6 +21,11 @@ func (p *Pass) Plan() {
 		p.planFounding()
 	default:
 		p.planChanges()
+	}
+	for _, n := range p.nodes {
+		if len(n.Phases) > n.recorded { // What went wrong in its last phase is over.
+			n.notes.retry, n.notes.failing = backoff{}, time.Time{}
+		}
 	}
 	for _, set := range p.sets {
 		set.tally()
