@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lotse-k8s/lotse/actions"
+	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/internal/kubeconfig"
 	"github.com/lotse-k8s/lotse/model"
@@ -86,8 +87,26 @@ func (a *app) restore(ctx context.Context, r restoreRequest) error {
 	if err := a.found(ctx, f, a.newNarrator()); err != nil {
 		return fmt.Errorf("%w\nThe old API servers may be off. Run the same command again to start over", err)
 	}
+	a.awaitAPI(ctx, f.cluster.Name)
 	_, err = fmt.Fprintf(a.Stdout, "%s is restored, and changes nothing until you run `lotse resume %[1]s`\n", f.cluster.Name)
 	return err
+}
+
+// awaitAPI gives the load balancer time to find the new server healthy. The restore has
+// succeeded even if the API stays out of reach, as it does from outside access.apiFrom.
+func (a *app) awaitAPI(ctx context.Context, name string) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	for {
+		_, _, err := a.open(ctx, name)
+		if err == nil {
+			return
+		}
+		if clock.Sleep(ctx, time.Second) != nil {
+			a.progress("The API does not answer from here yet: %v", err)
+			return
+		}
+	}
 }
 
 func (a *app) keyToRestore(r restoreRequest) (keys.Recovery, error) {
