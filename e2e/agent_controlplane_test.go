@@ -29,6 +29,7 @@ spec:
 `
 
 func TestLongAgentRunsTheControlPlane(t *testing.T) {
+	t.Parallel()
 	tell(t, loneServer,
 		chapter{"the only server, which the leader is on, is replaced", func(s steered) {
 			s.Kubectl("create", "configmap", "written-first")
@@ -93,6 +94,7 @@ spec:
 `
 
 func TestLongAgentRunsAMesh(t *testing.T) {
+	t.Parallel()
 	tell(t, splitMesh,
 		chapter{"workers in another zone stay off the private network", func(s steered) {
 			s.set("nodeSets/1/replicas", "2")

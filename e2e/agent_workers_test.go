@@ -31,6 +31,7 @@ spec:
 `
 
 func TestLongAgentRunsWorkers(t *testing.T) {
+	t.Parallel()
 	tell(t, workersCluster,
 		chapter{"a set grows and shrinks by an edit", growAndShrink},
 		chapter{"an idle cluster writes no status", idleWritesNoStatus},

@@ -51,6 +51,7 @@ type scaling struct {
 }
 
 func TestLongAutoscaling(t *testing.T) {
+	t.Parallel()
 	s := sandboxtest.Start(t)
 	s.Create(autoscaledCluster)
 	run := func(name string, test func(scaling)) {

@@ -75,6 +75,7 @@ func killAtEachStep(t *testing.T, s *sandboxtest.Sandbox, milestones []string, a
 }
 
 func TestLongCreateAndDeleteKilledAtEachStep(t *testing.T) {
+	t.Parallel()
 	s := sandboxtest.Start(t)
 	s.Fault(cloud.Fault{Kind: cloud.LostReply, Method: "POST", Path: "/servers", Count: 1})
 	milestones := []string{"recovery key is in", "installing", "Waiting for k3s", "is now current"}
@@ -107,6 +108,7 @@ func TestLongCreateAndDeleteKilledAtEachStep(t *testing.T) {
 }
 
 func TestLongCreateBeyondTheQuotaStallsAndNamesIt(t *testing.T) {
+	t.Parallel()
 	s := sandboxtest.Start(t, "--server-limit", "5")
 	s.Fault(cloud.Fault{Kind: cloud.SoldOut, Location: "fsn1"})
 	file := s.WriteFile("shop.yaml", strings.Replace(fallbackCluster, "replicas: 2", "replicas: 5", 1))
@@ -124,6 +126,7 @@ func TestLongCreateBeyondTheQuotaStallsAndNamesIt(t *testing.T) {
 }
 
 func TestLongCreateGivesTheOthersBackWhenTheFirstServerFails(t *testing.T) {
+	t.Parallel()
 	s := sandboxtest.Start(t)
 	s.Fault(cloud.Fault{Kind: cloud.SoldOut, ServerType: "cx23"})
 	s.Fault(cloud.Fault{Kind: cloud.RefusedDownload, Server: "shop-api-*", Status: 403})

@@ -16,6 +16,7 @@ import (
 )
 
 func TestLongDemoHealsAWorkerAndTheFirstAPIServer(t *testing.T) {
+	t.Parallel()
 	s := sandboxtest.Prepare(t)
 	usersOwn := cloudtest.Start(t)
 	result := s.With("HCLOUD_TOKEN="+usersOwn.Token, "HCLOUD_ENDPOINT="+usersOwn.Endpoint()).Run("demo", "--keep")
@@ -41,6 +42,7 @@ func TestLongDemoHealsAWorkerAndTheFirstAPIServer(t *testing.T) {
 }
 
 func TestLongDemoLeavesNothingAfterCtrlC(t *testing.T) {
+	t.Parallel()
 	s := sandboxtest.Prepare(t)
 	demo := s.With("TMPDIR=" + string(s.Dir)).Command("demo")
 	require.NoError(t, demo.Start())

@@ -47,6 +47,7 @@ type voyage struct {
 
 // TestLongDigitalOceanSuppliesWorkers runs the real driver. Each step starts where the last one ended.
 func TestLongDigitalOceanSuppliesWorkers(t *testing.T) {
+	t.Parallel()
 	site := drivertest.NewSite(t)
 	s := sandboxtest.Start(t, "--service", site.Listener.Addr().String())
 	o := startOcean(t, s.Sandbox, "first-ocean-token")

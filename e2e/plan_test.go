@@ -18,6 +18,7 @@ import (
 )
 
 func TestLongThePlanComesTrueAndStatusShowsIt(t *testing.T) {
+	t.Parallel()
 	s := sandboxtest.Start(t)
 	starter := s.Lotse("init", "prod")
 	plan := func(file string) (outlook model.Outlook) {

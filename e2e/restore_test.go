@@ -37,6 +37,7 @@ spec:
 
 // The subtests tell one story, in order.
 func TestLongRestoreAfterLosingAllAPIServersAndTheLaptop(t *testing.T) {
+	t.Parallel()
 	s3 := s3test.Start(t)
 	s := sandboxtest.Start(t, "--service", s3.Client.EndpointURL().Host)
 	s.Create(backedUpCluster)

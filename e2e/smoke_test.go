@@ -18,6 +18,7 @@ import (
 
 // The run that passes is a step of .ci/run.
 func TestLongSmokeLeavesNothingHoweverItEnds(t *testing.T) {
+	t.Parallel()
 	s := sandboxtest.Start(t, "--server-limit", "5")
 	program := filepath.Join(t.TempDir(), "smoke")
 	output, err := exec.Command("go", "build", "-o", program, "./smoke").CombinedOutput()

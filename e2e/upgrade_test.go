@@ -60,6 +60,7 @@ func isServing(pod *corev1.Pod) bool {
 }
 
 func TestLongOwnUpgrade(t *testing.T) {
+	t.Parallel()
 	s := sandboxtest.Start(t)
 	s.Create(`
 apiVersion: lotse.dev/v1
@@ -133,6 +134,7 @@ spec: {minAvailable: 8, selector: {matchLabels: {app: shop}}}
 `
 
 func TestLongKubernetesUpgradeKeepsADeploymentsBudget(t *testing.T) {
+	t.Parallel()
 	s := sandboxtest.Start(t)
 	s.Create(`
 apiVersion: lotse.dev/v1
