@@ -63,7 +63,7 @@ func (h *Hetzner) deleteFirewall(ctx context.Context, id int64) error {
 	}
 	if len(firewall.AppliedTo) > 0 {
 		_, _, err := h.api.Firewall.RemoveResources(ctx, firewall, firewall.AppliedTo)
-		if err := unless(err, hcloud.ErrorCodeFirewallResourceNotFound, hcloud.ErrorCodeFirewallAlreadyRemoved, hcloud.ErrorCodeNotFound); err != nil {
+		if err := unless(err, hcloud.ErrorCodeFirewallResourceNotFound, hcloud.ErrorCodeNotFound); err != nil {
 			return err
 		}
 	}

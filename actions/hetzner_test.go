@@ -303,8 +303,8 @@ func TestAFirewallThatHasJustBeenTakenOffIsDeleted(t *testing.T) {
 		case http.MethodGet:
 			fmt.Fprint(w, `{"firewall": {"id": 7, "applied_to": [{"type": "label_selector", "label_selector": {"selector": "a=b"}}]}}`)
 		case http.MethodPost:
-			w.WriteHeader(http.StatusUnprocessableEntity)
-			fmt.Fprint(w, `{"error": {"code": "firewall_already_removed", "message": "already removed"}}`)
+			w.WriteHeader(http.StatusNotFound)
+			fmt.Fprint(w, `{"error": {"code": "firewall_resource_not_found", "message": "not applied"}}`)
 		default:
 			w.WriteHeader(http.StatusNoContent)
 		}
