@@ -75,7 +75,7 @@ func (p *Pass) deleteNode(ctx context.Context, act Actions, n *node) error {
 			return p.lookAgainIn(time.Second, n, "Kubernetes to release its pods and volumes")
 		}
 	}
-	asked := n.kube != nil && n.kube.Deleted && !n.kube.Finalized
+	asked := n.nodeDeleted() && !n.kube.Finalized
 	if !asked && !p.founding() && !n.nameTaken && (n.CloudID != "" || n.Etcd) {
 		if err := act.DeleteNode(ctx, n.Name); err != nil {
 			return fmt.Errorf("delete its Node: %w", err)

@@ -37,7 +37,7 @@ func (p *Pass) judge(n *node, reason string) {
 
 func (n *node) askedToGo() string {
 	switch {
-	case n.kube != nil && n.kube.Deleted:
+	case n.nodeDeleted():
 		return "its Node was deleted"
 	case n.annotated(label.Replace):
 		return "the operator asked for its replacement"
@@ -63,7 +63,7 @@ func (p *Pass) drift(n *node) string {
 // bootingDrift says why a node should not finish booting. One that is merely
 // behind in release may: a repair that is under way is not started over.
 func (p *Pass) bootingDrift(n *node) string {
-	if n.kube != nil && n.kube.Deleted {
+	if n.nodeDeleted() {
 		return "its Node was deleted"
 	}
 	if len(n.set.offers) == 0 || p.isSelf(n) {

@@ -52,8 +52,9 @@ func (n *node) isControlPlane() bool { return n.ControlPlane() }
 func (n *node) isAPIServer() bool    { return n.APIServer }
 func (n *node) isEtcd() bool         { return n.Etcd }
 
-func (n *node) ready() bool { return n.kube != nil && n.kube.Ready }
-func (n *node) off() bool   { return n.server != nil && n.server.State == ServerOff }
+func (n *node) ready() bool       { return n.kube != nil && n.kube.Ready }
+func (n *node) nodeDeleted() bool { return n.kube != nil && n.kube.Deleted }
+func (n *node) off() bool         { return n.server != nil && n.server.State == ServerOff }
 
 // healthy needs both witnesses, because each of them can be out of date.
 func (n *node) healthy() bool {

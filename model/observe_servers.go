@@ -162,7 +162,7 @@ func (n *node) awaited() string {
 		return "found"
 	case n.off():
 		return "powered on"
-	case n.kube != nil && n.kube.Deleted:
+	case n.nodeDeleted():
 		return "why its Node was deleted"
 	case !n.booting() && !n.ready():
 		return "why it is not Ready"

@@ -15,7 +15,12 @@ func (p *Pass) retire() {
 		heirs := set.heirs()
 		relieved := func(n *node) bool { return heirs[n.Name] != nil && heirs[n.Name].available() }
 		slices.SortStableFunc(outdated, func(a, b *node) int {
-			return cmp.Or(trueFirst(a.unhealthy(), b.unhealthy()), trueFirst(relieved(a), relieved(b)), trueFirst(a.urgent != "", b.urgent != ""))
+			return cmp.Or(
+				trueFirst(a.nodeDeleted(), b.nodeDeleted()),
+				trueFirst(a.unhealthy(), b.unhealthy()),
+				trueFirst(relieved(a), relieved(b)),
+				trueFirst(a.urgent != "", b.urgent != ""),
+			)
 		})
 		available, open := set.nodes.count((*node).available), p.spec.Rollout.Window.open(p.now)
 		for _, n := range outdated {
@@ -36,7 +41,7 @@ func (p *Pass) fewestAvailable(n *node, windowOpen bool) int {
 	switch {
 	case n.ControlPlane():
 		return set.Target
-	case n.kube != nil && n.kube.Deleted:
+	case n.nodeDeleted():
 		return 0 // The operator did not ask for new before old.
 	case set.braked || set.Failures != nil || len(set.offers) == 0 || !windowOpen && n.urgent == "":
 		return set.Target
@@ -87,7 +92,6 @@ func (p *Pass) room(set *nodeSet) int {
 		surge = shareOf(p.spec.Rollout.MaxSurge, set.Target, true)
 	}
 	return set.Target + surge - set.nodes.count(func(n *node) bool {
-		deletedByHand := n.kube != nil && n.kube.Deleted
-		return n.staying() || n.going() && n.passedThrough(Replace) && !n.Released && !n.Dead && !deletedByHand
+		return n.staying() || n.going() && n.passedThrough(Replace) && !n.Released && !n.Dead && !n.nodeDeleted()
 	})
 }
