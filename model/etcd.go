@@ -96,13 +96,33 @@ func (p *Pass) adoptMembers() {
 		case !p.sure():
 			return
 		case n == nil:
-			set := p.sets[slices.IndexFunc(p.sets, func(s *nodeSet) bool { return s.spec != nil && s.spec.Roles().Etcd })]
-			n = p.enter(set, &NodeStatus{Name: m.nodeName(), ClusterIP: m.Address}, Delete, reason)
+			n = p.enter(p.etcdSet(), &NodeStatus{Name: m.nodeName(), ClusterIP: m.Address}, Delete, reason)
 		default:
 			n.become(Delete, reason, p.now)
 		}
 		n.Etcd, n.Dead = true, true
 	}
+}
+
+// adoptPlaceholders enters each placeholder Node whose record was lost, so that it is deleted.
+func (p *Pass) adoptPlaceholders() {
+	var names []string
+	for name, kube := range p.kube.Nodes {
+		if kube.Placeholder && !kube.Deleted && p.byName[name] == nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		if p.sure() {
+			p.enter(p.etcdSet(), &NodeStatus{Name: name, Roles: Roles{Etcd: true}, Dead: true}, Delete, "its Node only stood in for an etcd member")
+		}
+	}
+}
+
+// etcdSet is where a member of no known set is listed. A valid spec has one.
+func (p *Pass) etcdSet() *nodeSet {
+	return p.sets[slices.IndexFunc(p.sets, func(s *nodeSet) bool { return s.spec != nil && s.spec.Roles().Etcd })]
 }
 
 // giveEtcdTurn names the one node that may change etcd's membership now.

@@ -36,6 +36,7 @@ func (p *Pass) Plan() {
 func (p *Pass) planChanges() {
 	for _, decide := range []func(){
 		p.adoptMembers,
+		p.adoptPlaceholders,
 		p.repair,
 		p.markOutdated,
 		p.shrink,

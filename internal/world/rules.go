@@ -194,10 +194,15 @@ func (w *World) checkChoice(spec *model.ClusterSpec, status *model.ClusterStatus
 	if !n.ControlPlane() {
 		fewest -= share(spec.Rollout.MaxUnavailable, set.Target, false)
 	}
-	if wanted := spec.NodeSet(set.Name); wanted != nil && wanted.Autoscaling != nil && !w.retired[n.Name] {
-		fewest = min(fewest, int(wanted.Autoscaling.Min)) // The same save may raise the target again.
-		if strings.Contains(w.cluster.Annotations[label.RemoveNodes], n.Name) {
+	// One save may lower an autoscaled set's target, remove the node, and raise the target again.
+	if wanted := spec.NodeSet(set.Name); wanted != nil && wanted.Autoscaling != nil {
+		switch named := w.cluster.Annotations[label.RemoveNodes]; {
+		case !w.retired[n.Name] && strings.Contains(named, n.Name):
 			fewest = 0 // The operator did not ask for new before old.
+		case !w.retired[n.Name]:
+			fewest = min(fewest, int(wanted.Autoscaling.Min))
+		case nodeIn(&w.cluster.Status, named) != nil && strings.Contains(named, set.Name):
+			fewest--
 		}
 	}
 	if scaledDown(n) {
