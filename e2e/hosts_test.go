@@ -188,7 +188,13 @@ func (l life) restore() {
 }
 
 func (l life) upgrade() {
-	before := agentImages(l.t, l.Sandbox)
+	var before []string
+	l.Await("Kubernetes to collect the lost servers' agents, which came back with the snapshot", func() error {
+		if before = agentImages(l.t, l.Sandbox); len(before) != 1 {
+			return fmt.Errorf("there are %d", len(before))
+		}
+		return nil
+	})
 	result := upgradeWith(l.Sandbox, releaseWith(l.t, "periodSeconds: 20", "periodSeconds: 21"))
 	require.Zero(l.t, result.Code, result.Stderr)
 	after := agentImages(l.t, l.Sandbox)
