@@ -170,10 +170,13 @@ func (w *World) checkSurge(spec *model.ClusterSpec, set *model.NodeSetStatus) {
 	if spec.NodeSet(set.Name).Roles().ControlPlane() {
 		most = set.Target + 1
 	}
+	// A node that the autoscaler adds brings its own room, even while old nodes drain beyond a target that was lowered.
+	before := w.cluster.Status.NodeSet(set.Name)
+	scaledUp := spec.NodeSet(set.Name).Autoscaling != nil && before != nil && set.Target > before.Target
 	var count int
 	for _, n := range set.Nodes {
 		node := w.nodes[n.Name]
-		retired := w.retired[n.Name] && w.wellAllAlong(w.serverByID(n.CloudID)) && node != nil && node.DeletionTimestamp == nil
+		retired := !scaledUp && w.retired[n.Name] && w.wellAllAlong(w.serverByID(n.CloudID)) && node != nil && node.DeletionTimestamp == nil
 		if slices.Index(model.Phases(), n.Phase()) < slices.Index(model.Phases(), model.Delete) || retired {
 			count++
 		}
