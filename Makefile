@@ -2,6 +2,9 @@
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# golangci-lint caches findings by content, with their paths. A cache that another checkout filled would make it
+# look for our nolint comments there, so each place that the code is checked out at has its own.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint-$(firstword $(shell pwd -P | cksum))
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 export GO_LDFLAGS := -s -w -X github.com/lotse-k8s/lotse/internal/cli.release=$(VERSION)

@@ -56,7 +56,7 @@ var build = sync.OnceValues(func() (string, error) {
 // dependOn reads every source folder, so that `go test` does not reuse a result from before an edit.
 func dependOn(checkout string) error {
 	return filepath.WalkDir(checkout, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "bin") {
+		if err == nil && entry.IsDir() && (entry.Name() == ".git" || entry.Name() == ".cache" || entry.Name() == "bin") {
 			return filepath.SkipDir
 		}
 		return err
