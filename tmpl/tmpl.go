@@ -9,6 +9,8 @@ import (
 	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
+
+	"github.com/lotse-k8s/lotse/internal/escape"
 )
 
 //go:embed files
@@ -18,7 +20,7 @@ var templates = sync.OnceValue(func() *template.Template {
 	set := template.New("").Funcs(sprig.HermeticTxtFuncMap())
 	set.Funcs(template.FuncMap{
 		"include":    func(name string, data any) (string, error) { return execute(set, name, data) },
-		"shellQuote": shellQuote,
+		"shellQuote": escape.ShellWord,
 	})
 	return template.Must(set.ParseFS(files, "files/*"))
 })
@@ -37,8 +39,4 @@ func execute(set *template.Template, name string, data any) (string, error) {
 	var text strings.Builder
 	err := set.ExecuteTemplate(&text, name, data)
 	return strings.TrimSpace(text.String()), err
-}
-
-func shellQuote(text string) string {
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lotse-k8s/lotse/internal/clock"
+	"github.com/lotse-k8s/lotse/internal/escape"
 	"github.com/lotse-k8s/lotse/internal/fleet"
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/model"
@@ -118,7 +119,7 @@ func (o *outpost) leftovers() error {
 	}
 	text := "these machines could not be removed, and may be billed until you delete them at their provider:"
 	for _, m := range o.machines {
-		text += fmt.Sprintf("\n  %s %s: %s", m.ID(), m.PublicIP, printable(cmp.Or(m.Cause(), "the agent did not get to it")))
+		text += fmt.Sprintf("\n  %s %s: %s", m.ID(), m.PublicIP, escape.Line(cmp.Or(m.Cause(), "the agent did not get to it")))
 	}
 	return errors.New(text)
 }

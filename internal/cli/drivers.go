@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
+	"github.com/lotse-k8s/lotse/internal/escape"
 	"github.com/lotse-k8s/lotse/internal/fleet"
 	"github.com/lotse-k8s/lotse/model"
 )
@@ -71,7 +70,7 @@ func writeDrivers(w io.Writer, drivers []*model.NodeDriver) error {
 
 func activityOf(d *model.NodeDriver) (active, message string) {
 	if condition := d.Activity(); condition != nil {
-		return string(condition.Status), printable(condition.Message)
+		return string(condition.Status), escape.Line(condition.Message)
 	}
 	return "Unknown", "it is being installed"
 }
@@ -91,12 +90,7 @@ func writeDriver(w io.Writer, d *model.NodeDriver) error {
 		} else if slices.Contains(d.Spec.SecretFlags, flag.Name) {
 			from = "Secret"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printable(flag.Name), flag.Type, from, printable(flag.Default), printable(flag.Help))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", escape.Line(flag.Name), flag.Type, from, escape.Line(flag.Default), escape.Line(flag.Help))
 	}
 	return table.Flush()
-}
-
-// printable keeps a driver's words on one line, and its control codes off the terminal.
-func printable(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }), " ")
 }

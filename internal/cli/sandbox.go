@@ -3,11 +3,11 @@ package cli
 import (
 	"fmt"
 	"net/netip"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/lotse-k8s/lotse/internal/escape"
 	"github.com/lotse-k8s/lotse/internal/sandbox"
 )
 
@@ -96,14 +96,12 @@ func (a *app) sandboxEnvCommand() *cobra.Command {
 				return err
 			}
 			for _, v := range s.Env(a.Getenv("PATH")) {
-				fmt.Fprintf(a.Stdout, "export %s=%s\n", v.Name, shellWord(v.Value))
+				fmt.Fprintf(a.Stdout, "export %s=%s\n", v.Name, escape.ShellWord(v.Value))
 			}
 			return nil
 		},
 	}
 }
-
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 func (a *app) sandboxDownCommand() *cobra.Command {
 	return &cobra.Command{

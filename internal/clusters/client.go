@@ -25,11 +25,12 @@ import (
 // Resource is where the API serves Clusters.
 var Resource = schema.GroupVersionResource{Group: model.Group, Version: "v1", Resource: "clusters"}
 
-const (
-	fieldManager = "lotse"
-	// metadataOnly asks for an answer that does not repeat the spec and the status.
-	metadataOnly = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
-)
+// FieldManager signs what Lotse writes. The first server applies the seed under the
+// same name, so that a field which a later release drops leaves the object.
+const FieldManager = "lotse"
+
+// metadataOnly asks for an answer that does not repeat the spec and the status.
+const metadataOnly = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
 // contended paces the retries of a write that competes with a busy agent's.
 var contended = wait.Backoff{Steps: 20, Duration: 20 * time.Millisecond, Jitter: 2}
@@ -114,7 +115,7 @@ func (c *Client) Update(ctx context.Context, name string, edit func(*model.Clust
 		if err != nil {
 			return err
 		}
-		updated, err = c.api.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		updated, err = c.api.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
 		return err
 	})
 	if err != nil {
@@ -156,7 +157,7 @@ func (c *Client) SaveStatus(ctx context.Context, cluster *model.Cluster) error {
 	if err != nil {
 		return err
 	}
-	text, err = answer(ctx, about(cluster.Name, c.raw.Put()).SubResource("status").Param("fieldManager", fieldManager).
+	text, err = answer(ctx, about(cluster.Name, c.raw.Put()).SubResource("status").Param("fieldManager", FieldManager).
 		SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", metadataOnly).Body(text))
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lotse-k8s/lotse/internal/driver"
+	"github.com/lotse-k8s/lotse/internal/escape"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -56,6 +57,6 @@ func (r *record) presentable(text string) string {
 	}
 	// The protocol appends the stack to a panic in Create.
 	text, _, _ = strings.Cut(text, "\ngoroutine ")
-	line := []rune(strings.Join(strings.Fields(text), " "))
+	line := []rune(strings.Join(strings.Fields(escape.Line(text)), " "))
 	return string(line[:min(len(line), longest)])
 }

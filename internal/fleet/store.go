@@ -20,14 +20,12 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/lotse-k8s/lotse/internal/clock"
+	"github.com/lotse-k8s/lotse/internal/clusters"
 	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
 )
 
-const (
-	recordKey    = "machine.json"
-	fieldManager = "lotse"
-)
+const recordKey = "machine.json"
 
 // Store reads and writes NodeDrivers and the machines' Secrets.
 type Store struct {
@@ -104,7 +102,7 @@ func (s *Store) addBuiltin(ctx context.Context) error {
 	// Unlike a create, an apply can be permitted for one name.
 	manifest := fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": %q}, "spec": {"builtin": true}}`,
 		model.APIVersion, model.DriverKind, model.BuiltinDriver)
-	_, err := s.drivers.Patch(ctx, model.BuiltinDriver, types.ApplyPatchType, manifest, metav1.PatchOptions{FieldManager: fieldManager})
+	_, err := s.drivers.Patch(ctx, model.BuiltinDriver, types.ApplyPatchType, manifest, metav1.PatchOptions{FieldManager: clusters.FieldManager})
 	return err
 }
 
@@ -113,7 +111,7 @@ func (s *Store) setFinalizers(ctx context.Context, d *model.NodeDriver, finalize
 	defer cancel()
 	list, _ := json.Marshal(finalizers) // strings cannot fail
 	patch := fmt.Appendf(nil, `{"metadata": {"resourceVersion": %q, "finalizers": %s}}`, d.ResourceVersion, list)
-	_, err := s.drivers.Patch(ctx, d.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	_, err := s.drivers.Patch(ctx, d.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: clusters.FieldManager})
 	return err
 }
 
@@ -122,7 +120,7 @@ func (s *Store) saveStatus(ctx context.Context, d *model.NodeDriver) error {
 	defer cancel()
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(d)
 	if err == nil {
-		_, err = s.drivers.UpdateStatus(ctx, &unstructured.Unstructured{Object: content}, metav1.UpdateOptions{FieldManager: fieldManager})
+		_, err = s.drivers.UpdateStatus(ctx, &unstructured.Unstructured{Object: content}, metav1.UpdateOptions{FieldManager: clusters.FieldManager})
 	}
 	return err
 }
@@ -165,7 +163,7 @@ func (s *Store) put(ctx context.Context, r *record) error {
 		Data: map[string][]byte{recordKey: r.encode()},
 	})
 	if err == nil {
-		_, err = s.secrets.Patch(ctx, r.Name, types.ApplyPatchType, manifest, metav1.PatchOptions{FieldManager: fieldManager, Force: new(true)})
+		_, err = s.secrets.Patch(ctx, r.Name, types.ApplyPatchType, manifest, metav1.PatchOptions{FieldManager: clusters.FieldManager, Force: new(true)})
 	}
 	return err
 }
@@ -174,7 +172,7 @@ func (s *Store) put(ctx context.Context, r *record) error {
 func (s *Store) update(ctx context.Context, r *record) error {
 	patch, err := json.Marshal(corev1.Secret{Data: map[string][]byte{recordKey: r.encode()}})
 	if err == nil {
-		_, err = s.secrets.Patch(ctx, r.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		_, err = s.secrets.Patch(ctx, r.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: clusters.FieldManager})
 	}
 	if apierrors.IsNotFound(err) {
 		return errForgotten

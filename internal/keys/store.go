@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/lotse-k8s/lotse/internal/wholefile"
 )
 
 // Path is where a cluster's key is kept under Lotse's home folder.
@@ -33,9 +35,11 @@ func ReadFile(path string) (Recovery, error) {
 // nothing. A different key of that name is never overwritten.
 func Save(home, cluster string, key Recovery) error {
 	path := Path(home, cluster)
-	err := writeNew(path, key.Reveal()+"\n")
-	if !errors.Is(err, fs.ErrExist) {
-		return err
+	switch err := wholefile.Create(path, []byte(key.Reveal()+"\n")); {
+	case err == nil:
+		return nil
+	case !errors.Is(err, fs.ErrExist):
+		return fmt.Errorf("save the recovery key: %w", err)
 	}
 	saved, err := ReadFile(path)
 	if err != nil {
@@ -56,24 +60,4 @@ func Retire(home, cluster string) (string, error) {
 	}
 	retired := Path(home, cluster+".deleted-"+key.ClusterID())
 	return retired, os.Rename(Path(home, cluster), retired)
-}
-
-// writeNew creates a file whole or not at all, and fails if it exists.
-func writeNew(path, text string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return fmt.Errorf("save the recovery key: %w", err)
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".draft-*")
-	if err != nil {
-		return fmt.Errorf("save the recovery key: %w", err)
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.WriteString(text)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err == nil {
-		err = os.Link(draft.Name(), path)
-	}
-	if err != nil {
-		return fmt.Errorf("save the recovery key: %w", err)
-	}
-	return nil
 }

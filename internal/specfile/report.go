@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode"
 
+	"github.com/lotse-k8s/lotse/internal/escape"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -39,12 +39,7 @@ func (r *report) message(line int, field, text string) string {
 		place += fmt.Sprintf(": %.200s", field)
 	}
 	// Keys come from the file, and must not steer the terminal.
-	return strings.Map(func(c rune) rune {
-		if unicode.IsControl(c) {
-			return unicode.ReplacementChar
-		}
-		return c
-	}, place+": "+text)
+	return escape.Line(place + ": " + text)
 }
 
 // lineOf returns the line of a field or, if it is missing, of what should hold it.

@@ -19,12 +19,10 @@ import (
 	kuberest "k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/lotse-k8s/lotse/internal/clusters"
 	"github.com/lotse-k8s/lotse/manifests"
 	"github.com/lotse-k8s/lotse/rest"
 )
-
-// fieldManager is also the seed's, so that a field which a release drops leaves the object.
-const fieldManager = "lotse"
 
 // Upgrade applies a release whose image the API servers can already get.
 type Upgrade struct {
@@ -108,7 +106,7 @@ func (u *Upgrade) read(ctx context.Context, objects []*unstructured.Unstructured
 
 func (u *Upgrade) apply(ctx context.Context, objects []*unstructured.Unstructured) error {
 	for _, object := range objects {
-		if _, err := u.api(object).Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: fieldManager, Force: true}); err != nil {
+		if _, err := u.api(object).Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: clusters.FieldManager, Force: true}); err != nil {
 			return fmt.Errorf("apply the %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
@@ -139,7 +137,7 @@ func (u *Upgrade) putBack(ctx context.Context, object *unstructured.Unstructured
 			return err
 		}
 		object.SetResourceVersion(live.GetResourceVersion())
-		_, err = u.api(object).Update(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager})
+		_, err = u.api(object).Update(ctx, object, metav1.UpdateOptions{FieldManager: clusters.FieldManager})
 		return err
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lotse-k8s/lotse/internal/escape"
 	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
 )
@@ -24,7 +25,7 @@ func (s *Screen) Estate(estate *model.Estate, cause error, unreachable bool, now
 		if server.State == model.ServerRunning {
 			style = good
 		}
-		t.add(plain(server.Name), server.Labels[label.NodeSet], style.Render(string(server.State)), span(server.Created, now),
+		t.add(escape.Line(server.Name), server.Labels[label.NodeSet], style.Render(string(server.State)), span(server.Created, now),
 			server.ServerType, server.Location, server.PublicIP)
 	}
 	return s.print(slices.Concat(

@@ -7,6 +7,7 @@ import (
 
 	"charm.land/lipgloss/v2"
 
+	"github.com/lotse-k8s/lotse/internal/escape"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -34,8 +35,8 @@ func phaseList(nodes []*model.NodeStatus, now time.Time) []string {
 	t.heading("TIME", "NODE", "PHASE", "FOR", "REASON")
 	for _, n := range nodes {
 		for i, change := range n.Phases {
-			t.add(change.Time.In(now.Location()).Format(time.RFC3339), plain(n.Name), phaseText(change.Phase),
-				span(change.Time.Time, phaseEnd(n, i, now)), plain(change.Reason))
+			t.add(change.Time.In(now.Location()).Format(time.RFC3339), escape.Line(n.Name), phaseText(change.Phase),
+				span(change.Time.Time, phaseEnd(n, i, now)), escape.Line(change.Reason))
 		}
 	}
 	return t.lines()
@@ -51,7 +52,7 @@ func timeline(nodes []*model.NodeStatus, now time.Time, cells int) []string {
 	var t table
 	t.heading("NODE", lipgloss.PlaceHorizontal(cells-len("now"), lipgloss.Left, span(start, now)+" ago")+"now", "PHASE", "FOR")
 	for _, n := range nodes {
-		t.add(plain(n.Name), bar(n, start, now, cells), phaseText(n.Phase()), span(n.Current().Time.Time, now))
+		t.add(escape.Line(n.Name), bar(n, start, now, cells), phaseText(n.Phase()), span(n.Current().Time.Time, now))
 	}
 	key := func(phase model.Phase, text string) string { return mark(phase) + " " + faint.Render(text) }
 	return append(t.lines(), "",

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/lotse-k8s/lotse/internal/escape"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -12,7 +13,7 @@ import (
 func (s *Screen) Plan(outlook *model.Outlook) error {
 	lines := slices.Concat(needsPerson(outlook.Problems), changeLines(outlook))
 	for _, note := range outlook.Notes {
-		lines = append(lines, caution.Render("Note: ")+plain(note))
+		lines = append(lines, caution.Render("Note: ")+escape.Line(note))
 	}
 	return s.print(append(lines, strong.Render(changeSummary(outlook.Changes)), costChange(outlook.Before, outlook.After)))
 }
@@ -35,7 +36,7 @@ func changeLines(outlook *model.Outlook) []string {
 		if c.Monthly == 0 {
 			price = "unknown"
 		}
-		t.add(strconv.Itoa(c.Step), action, plain(c.Node), plain(c.ServerType), plain(c.Location), plain(c.Version), price, plain(c.Reason))
+		t.add(strconv.Itoa(c.Step), action, escape.Line(c.Node), escape.Line(c.ServerType), escape.Line(c.Location), escape.Line(c.Version), price, escape.Line(c.Reason))
 	}
 	return append(t.lines(), "")
 }

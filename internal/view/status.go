@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/lotse-k8s/lotse/internal/escape"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -35,7 +36,7 @@ func needsPerson(concerns []string) []string {
 	}
 	lines := []string{bad.Bold(true).Render("Needs attention")}
 	for _, concern := range concerns {
-		lines = append(lines, bad.Render("  ! ")+plain(concern))
+		lines = append(lines, bad.Render("  ! ")+escape.Line(concern))
 	}
 	return append(lines, "")
 }
@@ -84,7 +85,7 @@ func (st Status) summary() []string {
 	var t table
 	line := func(name, format, text string) {
 		if text != "" {
-			t.add(faint.Render(name), plain(fmt.Sprintf(format, text)))
+			t.add(faint.Render(name), escape.Line(fmt.Sprintf(format, text)))
 		}
 	}
 	t.add(strong.Render(st.Cluster.Name), st.state())
@@ -117,11 +118,11 @@ func (s *Screen) tree(st Status) []string {
 	}
 	t.heading("NAME", "PHASE", "AGE", "VERSION", "TYPE", "LOCATION", costs, "")
 	for _, set := range st.Cluster.Status.NodeSets {
-		t.add(strong.Render(plain(set.Name)), setSummary(set, st.Cluster.Spec.NodeSet(set.Name)))
+		t.add(strong.Render(escape.Line(set.Name)), setSummary(set, st.Cluster.Spec.NodeSet(set.Name)))
 		nodes := slices.DeleteFunc(slices.Clone(set.Nodes), func(n *model.NodeStatus) bool { return n.Phase() == model.Deleted })
 		for i, n := range nodes {
-			t.add(s.branch(i == len(nodes)-1)+plain(n.Name), phaseText(n.Phase()), span(n.Created.Time, st.Now),
-				plain(n.Version), plain(n.ServerType), plain(n.Location), priceText(st.Prices, n.ServerType, n.Location), nodeNote(n))
+			t.add(s.branch(i == len(nodes)-1)+escape.Line(n.Name), phaseText(n.Phase()), span(n.Created.Time, st.Now),
+				escape.Line(n.Version), escape.Line(n.ServerType), escape.Line(n.Location), priceText(st.Prices, n.ServerType, n.Location), nodeNote(n))
 		}
 	}
 	if !s.isTerminal() {
@@ -165,18 +166,18 @@ func waiting(what string) string {
 	if what == "" {
 		return ""
 	}
-	return caution.Render("waiting: " + plain(what))
+	return caution.Render("waiting: " + escape.Line(what))
 }
 
 // nodeNote says what a node waits for, or else why it is not simply in service.
 func nodeNote(n *model.NodeStatus) string {
 	switch {
 	case booting(n.Phase()) && n.Replaces != "":
-		return sentence("replaces "+plain(n.Replaces), waiting(n.WaitingFor))
+		return sentence("replaces "+escape.Line(n.Replaces), waiting(n.WaitingFor))
 	case n.WaitingFor != "" || n.Phase() == model.Active:
 		return waiting(n.WaitingFor)
 	}
-	return plain(n.Current().Reason)
+	return escape.Line(n.Current().Reason)
 }
 
 func priceText(prices *model.Catalog, serverType, location string) string {

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"charm.land/lipgloss/v2"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/lotse-k8s/lotse/internal/escape"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -49,17 +49,7 @@ func lookOf(phase model.Phase) look {
 	return look{bad, "░"}
 }
 
-func phaseText(phase model.Phase) string { return lookOf(phase).Render(plain(string(phase))) }
-
-// plain puts text on one line and keeps it from steering the terminal: a reason may quote a server's log.
-func plain(text string) string {
-	return strings.Map(func(c rune) rune {
-		if unicode.IsControl(c) {
-			return ' '
-		}
-		return c
-	}, text)
-}
+func phaseText(phase model.Phase) string { return lookOf(phase).Render(escape.Line(string(phase))) }
 
 func count(n int, noun string) string {
 	if n == 1 {

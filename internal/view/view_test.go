@@ -67,7 +67,7 @@ func TestStatusStartsWithWhatNeedsAPerson(t *testing.T) {
 	require.NoError(t, screen.Status(status))
 	assert.Equal(t, `Needs attention
   ! Stalled: a drain is blocked
-  ! Stalled: the log says  [2J
+  ! Stalled: the log says �[2J
 
 prod     Stalled
 Nodes    1/2 ready

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/lotse-k8s/lotse/internal/escape"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -20,12 +21,12 @@ func (s *Screen) Follow(before, after Status) error {
 	}
 	var lines []string
 	say := func(subject, text string) {
-		lines = append(lines, after.Now.Format(time.RFC3339)+"  "+plain(subject)+"  "+text)
+		lines = append(lines, after.Now.Format(time.RFC3339)+"  "+escape.Line(subject)+"  "+text)
 	}
 	for _, n := range nodesOf(after.Cluster) {
 		old, _ := before.Cluster.Status.Node(n.Name)
 		for _, change := range newPhases(old, n) {
-			say(n.Name, plain(string(change.Phase)+": "+change.Reason))
+			say(n.Name, escape.Line(string(change.Phase)+": "+change.Reason))
 		}
 		if n.WaitingFor != "" && !booting(n.Phase()) && (old == nil || old.WaitingFor != n.WaitingFor) {
 			say(n.Name, waiting(n.WaitingFor))
@@ -33,7 +34,7 @@ func (s *Screen) Follow(before, after Status) error {
 	}
 	for _, concern := range after.concerns() {
 		if !slices.Contains(before.concerns(), concern) {
-			say(after.Cluster.Name, "needs attention: "+plain(concern))
+			say(after.Cluster.Name, "needs attention: "+escape.Line(concern))
 		}
 	}
 	if before.state() != after.state() {
@@ -47,7 +48,7 @@ func readyMessage(st Status) string {
 	if ready == nil || st.Doubt != "" || !st.answered() {
 		return ""
 	}
-	return plain(ready.Message)
+	return escape.Line(ready.Message)
 }
 
 // newPhases goes by content, not by count, because the agent trims old entries.
