@@ -83,6 +83,8 @@ func balancerFrom(b *hcloud.LoadBalancer) model.LoadBalancer {
 	for _, target := range b.Targets {
 		if target.Server != nil && target.Server.Server != nil {
 			balancer.Targets = append(balancer.Targets, formatID(target.Server.Server.ID))
+		} else {
+			balancer.OtherTargets++
 		}
 	}
 	return balancer

@@ -91,7 +91,7 @@ type FirewallRule struct {
 	Sources  []string
 }
 
-// LoadBalancer stands before the API servers.
+// LoadBalancer stands before the API servers, or is a Service's or someone else's.
 type LoadBalancer struct {
 	Resource
 	Type      string
@@ -101,6 +101,8 @@ type LoadBalancer struct {
 	Protected bool
 	// Targets holds server ids.
 	Targets []string
+	// OtherTargets counts the label selectors and addresses among its targets. Only a person adds those.
+	OtherTargets int
 }
 
 // SSHKey is a public key that is registered with the project.

@@ -29,6 +29,8 @@ type Estate struct {
 	ID   string
 	Name string
 	Inventory
+	// Spared holds the load balancers that use the cluster's servers or network, and are not the cluster's alone.
+	Spared []SparedBalancer
 }
 
 // EstateState is how far a cluster's life has come.
@@ -55,41 +57,33 @@ func (i *Inventory) Estates() []*Estate {
 }
 
 // Estate returns what carries a cluster's id, and what its Services and claims have made.
-func (i *Inventory) Estate(id, name string) *Estate {
-	e := &Estate{ID: id, Name: name}
+func (i *Inventory) Estate(id, name string) *Estate { return i.Refresh(&Estate{ID: id, Name: name}) }
+
+// Refresh returns an estate as this inventory shows it. What was spared stays so, because the operator was told that.
+func (i *Inventory) Refresh(earlier *Estate) *Estate {
+	id := earlier.ID
+	e := &Estate{ID: id, Name: earlier.Name}
 	e.Servers = carrying(id, i.Servers)
 	e.Networks = carrying(id, i.Networks)
 	e.Firewalls = carrying(id, i.Firewalls)
 	e.PlacementGroups = carrying(id, i.PlacementGroups)
 	e.SSHKeys = carrying(id, i.SSHKeys)
-	e.LoadBalancers = carrying(id, i.LoadBalancers)
 	for _, balancer := range i.LoadBalancers {
-		if balancer.Labels[label.ClusterID] == "" && e.madeForService(balancer) {
-			e.LoadBalancers = append(e.LoadBalancers, balancer)
-		}
+		e.sortBalancer(balancer, earlier.Spared)
 	}
 	for _, volume := range i.Volumes {
-		if volume.Labels[label.ClusterID] == id || e.hasServer(volume.ServerID) {
+		if volume.ServerID == "" && volume.Labels[label.ClusterID] == id || e.hasServer(volume.ServerID) {
 			e.Volumes = append(e.Volumes, volume)
 		}
 	}
 	return e
 }
 
-// VolumesKeptFrom returns the volumes that deleting a cluster of that name has left.
+// VolumesKeptFrom returns the volumes that deleting a cluster of that name has left, and that no server has taken since.
 func (i *Inventory) VolumesKeptFrom(name string) []CloudVolume {
-	return slices.DeleteFunc(slices.Clone(i.Volumes), func(v CloudVolume) bool { return name == "" || v.Labels[label.Cluster] != name })
-}
-
-// madeForService does not go by the network alone: someone else's cluster may have joined it.
-func (e *Estate) madeForService(balancer LoadBalancer) bool {
-	if balancer.Labels[label.ServiceUID] == "" {
-		return false
-	}
-	if len(balancer.Targets) > 0 {
-		return slices.ContainsFunc(balancer.Targets, e.hasServer)
-	}
-	return slices.ContainsFunc(e.Networks, func(n Network) bool { return n.ID == balancer.NetworkID })
+	return slices.DeleteFunc(slices.Clone(i.Volumes), func(v CloudVolume) bool {
+		return name == "" || v.Labels[label.Cluster] != name || v.ServerID != ""
+	})
 }
 
 func (e *Estate) hasServer(id string) bool {
@@ -134,7 +128,7 @@ func (e *Estate) Monthly(catalog *Catalog) (running, volumes float64) {
 		running += catalog.serverPrice(server.ServerType, server.Location).Monthly
 	}
 	for _, balancer := range e.LoadBalancers {
-		running += catalog.LoadBalancers[balancer.Type][balancer.Location].Monthly
+		running += balancer.Monthly(catalog)
 	}
 	for _, volume := range e.Volumes {
 		volumes += volume.Monthly(catalog)
@@ -145,6 +139,11 @@ func (e *Estate) Monthly(catalog *Catalog) (running, volumes float64) {
 // Monthly returns the volume's net cost.
 func (v CloudVolume) Monthly(catalog *Catalog) float64 {
 	return float64(v.SizeGB) * catalog.VolumePerGB
+}
+
+// Monthly returns the load balancer's net cost.
+func (b LoadBalancer) Monthly(catalog *Catalog) float64 {
+	return catalog.LoadBalancers[b.Type][b.Location].Monthly
 }
 
 // allLabels returns the labels of everything but the volumes.

@@ -36,6 +36,7 @@ func (a *app) deleteCommand() *cobra.Command {
 		Short: "Delete a cluster and all that it has bought, except volumes",
 		Long: `Delete a cluster's servers, load balancers (those of its Services too), firewalls,
 placement groups, SSH keys and network. Volumes are kept, and listed with their cost.
+So is a load balancer that also serves something else.
 It needs only the Hetzner token, and for machines from node drivers the cluster's API.
 If it is interrupted, run it again.`,
 		Example:           "  lotse delete prod\n  lotse delete prod --yes",
@@ -87,6 +88,7 @@ func (a *app) delete(ctx context.Context, name string, yes bool) error {
 	a.retireKey(estate)
 	fmt.Fprintf(a.Stdout, "Deleted %s.\n", estate.Name)
 	writeVolumes(a.Stdout, keptHeading, left.Volumes, catalog)
+	writeSpared(a.Stdout, "These load balancers are left, and billed until you delete them:", left.Spared, catalog)
 	return outpost.leftovers()
 }
 
@@ -103,7 +105,7 @@ func (a *app) recallVolumes(ctx context.Context, p *project, name string) error 
 	return err
 }
 
-// tearDown runs stage after stage, and returns what is left: the volumes.
+// tearDown runs stage after stage, and returns what is left: the volumes and the spared load balancers.
 func (a *app) tearDown(ctx context.Context, p *project, estate *model.Estate) (*model.Estate, error) {
 	say := a.newsTeller()
 	doing, began := "", time.Now()
@@ -154,7 +156,7 @@ func lookAgain(ctx context.Context, p *project, estate *model.Estate, say func(s
 	for began := time.Now(); ; {
 		inventory, err := p.ReadInventory(ctx, estate.ID)
 		if err == nil {
-			return inventory.Estate(estate.ID, estate.Name), nil
+			return inventory.Refresh(estate), nil
 		}
 		if model.NeedsPerson(err) || ctx.Err() != nil || time.Since(began) > stageLimit {
 			return nil, err
@@ -192,7 +194,20 @@ func (a *app) retireKey(estate *model.Estate) {
 func (a *app) showDoomed(estate *model.Estate, catalog *model.Catalog) error {
 	err := view.New(a.Stderr, a.Getenv).Plan(estate.Farewell(catalog))
 	writeVolumes(a.Stderr, "It keeps these volumes:", estate.Volumes, catalog)
+	writeSpared(a.Stderr, "It leaves these load balancers:", estate.Spared, catalog)
 	return err
+}
+
+func writeSpared(w io.Writer, heading string, balancers []model.SparedBalancer, catalog *model.Catalog) {
+	if len(balancers) == 0 {
+		return
+	}
+	fmt.Fprintln(w, heading)
+	table := newTable(w)
+	for _, b := range balancers {
+		fmt.Fprintf(table, "  %s\tid %s\t%.2f %s a month\t%s\n", b.Name, b.ID, b.Monthly(catalog), catalog.Currency, b.Reason)
+	}
+	table.Flush()
 }
 
 func writeVolumes(w io.Writer, heading string, volumes []model.CloudVolume, catalog *model.Catalog) {

@@ -43,7 +43,7 @@ func (d *desk) server(name string, l labels, networks ...*hcloud.Network) *hclou
 	return made.Server
 }
 
-func (d *desk) balancer(name string, l labels, network *hcloud.Network, targets ...*hcloud.Server) {
+func (d *desk) balancer(name string, l labels, network *hcloud.Network, targets ...*hcloud.Server) *hcloud.LoadBalancer {
 	made, _, err := d.Console.LoadBalancer.Create(d.t.Context(), hcloud.LoadBalancerCreateOpts{
 		Name: name, Labels: l, Network: network, LoadBalancerType: &hcloud.LoadBalancerType{Name: "lb11"}, Location: &hcloud.Location{Name: "fsn1"},
 	})
@@ -52,6 +52,13 @@ func (d *desk) balancer(name string, l labels, network *hcloud.Network, targets 
 		action, _, err := d.Console.LoadBalancer.AddServerTarget(d.t.Context(), made.LoadBalancer, hcloud.LoadBalancerAddServerTargetOpts{Server: server})
 		d.wait(err, action)
 	}
+	return made.LoadBalancer
+}
+
+func (d *desk) serverNamed(name string) *hcloud.Server {
+	server, _, err := d.Console.Server.GetByName(d.t.Context(), name)
+	require.NoError(d.t, err)
+	return server
 }
 
 // build makes by hand what a cluster with a Service and a volume has, and returns its network.
@@ -97,6 +104,7 @@ func TestDeleteInterruptedAfterEveryChangeTakesOnlyItsOwn(t *testing.T) {
 	d.balancer("idle-service", labels{label.ServiceUID: "2"}, network)
 	d.balancer("strangers-service", labels{label.ServiceUID: "3"}, network, stranger)
 	d.balancer("made-by-hand", nil, network)
+	d.balancer("shared-service", labels{label.ServiceUID: "4"}, network, stranger, d.serverNamed("s-web-1"))
 
 	var stdout string
 	runs := 0
@@ -109,7 +117,8 @@ func TestDeleteInterruptedAfterEveryChangeTakesOnlyItsOwn(t *testing.T) {
 		stdout, _, code = d.lotseUntil(func() bool { return made() > before && networkDeletes() == 0 }, "", "delete", "shop", "--yes")
 	}
 	assert.Greater(t, runs, 2)
-	assert.ElementsMatch(t, append(others, "s-data", "strangers-service", "made-by-hand"), d.names())
+	assert.ElementsMatch(t, append(others, "s-data", "strangers-service", "made-by-hand", "shared-service"), d.names())
+	assert.Contains(t, stdout, "shared-service")
 	assert.Regexp(t, `s-data .* 20 GB +fsn1 +1\.00 EUR a month`, stdout)
 
 	var order []string
@@ -124,6 +133,49 @@ func TestDeleteInterruptedAfterEveryChangeTakesOnlyItsOwn(t *testing.T) {
 	assert.Zero(t, code)
 	assert.Contains(t, stdout, "s-data")
 	assert.Contains(t, stderr, "Nothing to delete")
+}
+
+func TestDeleteLeavesAndNamesTheLoadBalancersThatOthersUse(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.build("blog", "b")
+	stranger := d.server("someones", labels{"app": "old"})
+	others := d.names()
+	network, service := d.build("shop", "s"), labels{label.ServiceUID: "2"}
+	worker := d.serverNamed("s-web-1")
+	d.balancer("with-blog", service, nil, worker, d.serverNamed("b-web-1"))
+	protected := d.balancer("with-someone", service, network, worker, stranger)
+	action, _, err := d.Console.LoadBalancer.ChangeProtection(t.Context(), protected, hcloud.LoadBalancerChangeProtectionOpts{Delete: new(true)})
+	d.wait(err, action)
+	action, _, err = d.Console.LoadBalancer.AddLabelSelectorTarget(t.Context(), d.balancer("with-selector", service, network),
+		hcloud.LoadBalancerAddLabelSelectorTargetOpts{Selector: "app=old"})
+	d.wait(err, action)
+
+	stdout, stderr, code := d.lotse("yes\n", "delete", "shop")
+	require.Zero(t, code, stderr)
+	assert.ElementsMatch(t, append(others, "s-data", "with-blog", "with-someone", "with-selector"), d.names())
+	assert.Empty(t, d.Requests().Matching("PUT /load_balancers/*"))
+	assert.Regexp(t, `(?s)with-blog.*with-someone.*with-selector.*Delete shop for good\?`, stderr)
+	assert.Regexp(t, `with-blog .* a month +it has targets that are not the cluster's\n`, stdout)
+	assert.Regexp(t, `with-someone .*; it loses the cluster's network\n`, stdout)
+	assert.Contains(t, stdout, "with-selector")
+	assert.NotContains(t, stdout, "b-service")
+}
+
+func TestDeleteDoesNotListAVolumeThatSomeoneElseHasTakenOver(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.build("shop", "s")
+	volume, _, err := d.Console.Volume.Create(t.Context(), hcloud.VolumeCreateOpts{
+		Name: "moved", Size: 10, Server: d.server("someones", nil), Labels: labels{label.ClusterID: "s", label.Cluster: "shop"},
+	})
+	d.wait(err, append(volume.NextActions, volume.Action)...)
+	for range 2 { // The second run finds only the volumes.
+		stdout, stderr, code := d.lotse("", "delete", "shop", "--yes")
+		require.Zero(t, code, stderr)
+		assert.Contains(t, stdout, "s-data")
+		assert.NotContains(t, stdout+stderr, "moved")
+	}
 }
 
 func TestDeleteRidesOutFailuresAndLostReplies(t *testing.T) {

@@ -1,0 +1,46 @@
+package model
+
+import (
+	"slices"
+
+	"github.com/lotse-k8s/lotse/label"
+)
+
+// SparedBalancer is a load balancer that a teardown leaves as it is.
+type SparedBalancer struct {
+	LoadBalancer
+	// Reason tells the operator why, and what the teardown costs it.
+	Reason string
+}
+
+// sortBalancer takes a load balancer into the estate, spares it, or passes it over as unrelated.
+// Those of Services do not carry our label, so it goes by what they are attached to.
+func (e *Estate) sortBalancer(b LoadBalancer, spared []SparedBalancer) {
+	if i := slices.IndexFunc(spared, func(s SparedBalancer) bool { return s.ID == b.ID }); i >= 0 {
+		e.Spared = append(e.Spared, spared[i])
+		return
+	}
+	owner := b.Labels[label.ClusterID]
+	switch {
+	case owner != "" && owner == e.ID:
+		e.LoadBalancers = append(e.LoadBalancers, b)
+	case !e.hasNetwork(b.NetworkID) && !slices.ContainsFunc(b.Targets, e.hasServer):
+	case b.OtherTargets > 0 || slices.ContainsFunc(b.Targets, func(id string) bool { return !e.hasServer(id) }):
+		e.spare(b, "it has targets that are not the cluster's")
+	case owner != "" || b.Labels[label.ServiceUID] == "":
+		e.spare(b, "no Service of the cluster made it")
+	default:
+		e.LoadBalancers = append(e.LoadBalancers, b)
+	}
+}
+
+func (e *Estate) spare(b LoadBalancer, reason string) {
+	if e.hasNetwork(b.NetworkID) { // Hetzner detaches it when the network is deleted.
+		reason += "; it loses the cluster's network"
+	}
+	e.Spared = append(e.Spared, SparedBalancer{LoadBalancer: b, Reason: reason})
+}
+
+func (e *Estate) hasNetwork(id string) bool {
+	return slices.ContainsFunc(e.Networks, func(n Network) bool { return n.ID == id })
+}
