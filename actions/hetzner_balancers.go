@@ -39,6 +39,17 @@ func (h *Hetzner) CreateLoadBalancer(ctx context.Context, balancer model.LoadBal
 	return balancerFrom(created.LoadBalancer), nil
 }
 
+// AttachLoadBalancer asks for one to be put on a network, and succeeds if it is on one already.
+func (h *Hetzner) AttachLoadBalancer(ctx context.Context, balancerID, networkID string) error {
+	var ids idParser
+	balancer, network := &hcloud.LoadBalancer{ID: ids.parse(balancerID)}, &hcloud.Network{ID: ids.parse(networkID)}
+	if ids.err != nil {
+		return ids.err
+	}
+	_, _, err := h.api.LoadBalancer.AttachToNetwork(ctx, balancer, hcloud.LoadBalancerAttachToNetworkOpts{Network: network})
+	return unless(err, hcloud.ErrorCodeLoadBalancerAlreadyAttached)
+}
+
 // SetTarget adds a server to a load balancer, by its private address, or takes it out.
 func (h *Hetzner) SetTarget(ctx context.Context, balancerID, serverID string, present bool) error {
 	var ids idParser

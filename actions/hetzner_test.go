@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -162,6 +163,19 @@ func TestOrderFailureNamesTheAction(t *testing.T) {
 	}, 30*time.Second, 20*time.Millisecond)
 }
 
+// detach takes a load balancer off its network, as a person in the Console might.
+func (p *project) detach(name string) {
+	ctx := p.t.Context()
+	require.EventuallyWithT(p.t, func(c *assert.CollectT) {
+		balancer, _, err := p.Console.LoadBalancer.GetByName(ctx, name)
+		require.NoError(c, err)
+		require.NotEmpty(c, balancer.PrivateNet)
+		action, _, err := p.Console.LoadBalancer.DetachFromNetwork(ctx, balancer, hcloud.LoadBalancerDetachFromNetworkOpts{Network: balancer.PrivateNet[0].Network})
+		require.NoError(c, err)
+		require.NoError(c, p.Console.Action.WaitFor(ctx, action))
+	}, time.Minute, 10*time.Millisecond)
+}
+
 func TestResourcesReadBackAndEveryChangeCanBeRepeated(t *testing.T) {
 	p, ctx := newProject(t), t.Context()
 	order := p.order("prod-api-1")
@@ -181,6 +195,8 @@ func TestResourcesReadBackAndEveryChangeCanBeRepeated(t *testing.T) {
 		p.eventually(change)
 	}
 	twice(func() error { _, err := p.act.PutFirewall(ctx, firewall); return err })
+	p.detach("api")
+	twice(func() error { return p.act.AttachLoadBalancer(ctx, balancer.ID, order.NetworkID) })
 	twice(func() error { return p.act.SetTarget(ctx, balancer.ID, server.ID, true) })
 	founded := maps.Clone(p.labels)
 	founded[label.Founded] = "true"

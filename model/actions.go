@@ -79,6 +79,8 @@ type Infrastructure interface {
 	PutFirewall(ctx context.Context, firewall Firewall) (Firewall, error)
 	// CreateLoadBalancer makes one that forwards TCP 6443. Its address may show only in a later read.
 	CreateLoadBalancer(ctx context.Context, balancer LoadBalancer) (LoadBalancer, error)
+	// AttachLoadBalancer asks for one to be put on a network, and succeeds if it is on one already.
+	AttachLoadBalancer(ctx context.Context, balancerID, networkID string) error
 	// SetTarget adds a server to a load balancer, by its private address, or takes it out.
 	SetTarget(ctx context.Context, balancerID, serverID string, present bool) error
 	// CreateSSHKey registers a public key.

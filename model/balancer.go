@@ -4,11 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 )
-
-// balancerType is the smallest. It only carries the API.
-const balancerType = "lb11"
 
 // balancer returns the API's load balancer: of several, the one that is in use.
 func (p *Pass) balancer() (found *LoadBalancer) {
@@ -23,32 +19,43 @@ func (p *Pass) balancer() (found *LoadBalancer) {
 }
 
 func (p *Pass) ensureBalancer(ctx context.Context, act Actions) error {
-	resources, balancer := p.memory.resources.value, p.balancer()
+	balancer := p.balancer()
 	switch wanted := *p.spec.Access.LoadBalancer; {
 	case !wanted && balancer == nil:
 		return nil
 	case !wanted:
 		return p.removeBalancer(ctx, act, balancer.ID)
 	case balancer == nil:
-		made, err := act.CreateLoadBalancer(ctx, p.newBalancer())
-		if err != nil {
+		if err := p.orderBalancer(ctx, act); err != nil {
 			return err
 		}
-		resources.LoadBalancers = append(resources.LoadBalancers, made)
 		balancer = p.balancer()
 	}
 	if balancer.PublicIP == "" {
-		if p.now.Sub(p.memory.addressed) > stuckAfter {
-			p.report(reasonResourceFailed, "the load balancer has no address; delete it in the Hetzner Console, and another is made")
-		} else {
-			p.wakeIn(time.Second)
-		}
-		return nil
+		return p.awaitAddress(ctx, act, balancer)
+	}
+	if err := p.ensureAttached(ctx, act, balancer); err != nil {
+		return err
 	}
 	if err := p.ensureTargets(ctx, act, balancer); err != nil {
 		return err
 	}
 	return p.removeSpareBalancer(ctx, act, balancer.ID)
+}
+
+// ensureAttached keeps it on the network, through which it reaches its targets.
+func (p *Pass) ensureAttached(ctx context.Context, act Actions, balancer *LoadBalancer) error {
+	switch network := p.network(); balancer.NetworkID {
+	case network.ID:
+	case "":
+		if err := act.AttachLoadBalancer(ctx, balancer.ID, network.ID); err != nil {
+			return fmt.Errorf("attach it to the network: %w", err)
+		}
+		balancer.NetworkID = network.ID
+	default:
+		return fmt.Errorf("%w: it is on network %s, which is not the cluster's; detach it in the Hetzner Console", ErrRefused, balancer.NetworkID)
+	}
+	return nil
 }
 
 func (p *Pass) removeBalancer(ctx context.Context, act Actions, id string) error {
@@ -68,18 +75,6 @@ func (p *Pass) removeSpareBalancer(ctx context.Context, act Actions, kept string
 		}
 	}
 	return nil
-}
-
-func (p *Pass) newBalancer() LoadBalancer {
-	balancer := LoadBalancer{
-		Resource:  p.memory.identity.resource(p.cluster.Name+"-"+purposeAPI, purposeAPI),
-		Type:      balancerType,
-		NetworkID: p.network().ID,
-	}
-	if n := p.nodes.first((*node).isAPIServer, (*node).staying); n != nil {
-		balancer.Location = n.Location
-	}
-	return balancer
 }
 
 // ensureTargets adds a server only once it serves, since a new target gets traffic before its first health check.

@@ -16,6 +16,9 @@ const (
 
 // failJoin gives up a node that is still booting.
 func (p *Pass) failJoin(n *node, reason string) {
+	if n.in(Creating) { // Its server never ran, which is the supplier's fault and not the set's.
+		p.setbacksFor(n.set).add(n.bought(), 1, 0)
+	}
 	n.failure = reason
 	n.become(Delete, reason, p.now)
 	p.event(eventJoinFailed, "%s failed to join: %s", n.Name, reason)

@@ -153,7 +153,7 @@ func (p *Pass) pretendBalancer() {
 		if p.network() == nil {
 			resources.Networks = []Network{{Resource: p.memory.identity.resource(p.cluster.Name, "")}}
 		}
-		balancer := p.newBalancer()
+		balancer := p.newBalancer(p.nodes.first((*node).isAPIServer).Location)
 		balancer.PublicIP = "(new)"
 		resources.LoadBalancers = append(resources.LoadBalancers, balancer)
 	}

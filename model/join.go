@@ -22,6 +22,7 @@ func (p *Pass) awaitServer(ctx context.Context, act Actions, n *node) error {
 	}
 	lacking := p.serverLacks(n)
 	if lacking == "" {
+		p.setbacksFor(n.set).forget(n.bought())
 		return p.advance(n, Installing, "its server runs at %s", n.PublicIP)
 	}
 	if p.overdue(n, false) {

@@ -40,6 +40,7 @@ type Memory struct {
 	scaling   scalingMemory
 	backup    backupMemory
 	drivers   *DriverReport // nil where they cannot be seen
+	setbacks  setbacks
 
 	mu      sync.Mutex         // guards the rest while steps run side by side
 	servers map[string]*Server // ours, by id

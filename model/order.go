@@ -15,15 +15,19 @@ import (
 func quotaGate(set *nodeSet) string   { return "quota of " + set.Name }
 func refusalGate(set *nodeSet) string { return "set " + set.Name }
 
-// order buys the node's server. Its name is on record, so an order that is repeated finds the first one's server.
+// order buys the node's server. Its name is on record, so an order that is repeated finds the first one's server,
+// even if it asks for another location or type: Hetzner allows a name once in a project.
 func (p *Pass) order(ctx context.Context, act Actions, n *node) error {
 	if lacking := cmp.Or(n.blocked, p.orderLacks(n)); lacking != "" {
 		return n.waitFor("%s", lacking)
 	}
 	var soldOut []string
-	for _, o := range n.offers() {
+	preferred := n.offers()[0]
+	for _, o := range p.setbacksFor(n.set).failingLast(n.offers()) {
 		err := p.tryOffer(ctx, act, n, o)
 		switch {
+		case err == nil && len(soldOut) == 0 && o != preferred:
+			return p.advance(n, Creating, "orders of %s keep failing; ordered %s", preferred, o)
 		case err == nil && len(soldOut) == 0:
 			return p.advance(n, Creating, "ordered %s", cmp.Or(n.set.spec.driverName(), o.String()))
 		case err == nil:
@@ -35,6 +39,7 @@ func (p *Pass) order(ctx context.Context, act Actions, n *node) error {
 		case errors.Is(err, ErrPending):
 			return n.waitFor("its machine to be made")
 		default:
+			p.setbacksFor(n.set).noteError(o, err)
 			return err
 		}
 	}
@@ -85,6 +90,9 @@ func (n *node) offers() []offer {
 	})
 	return offers
 }
+
+// bought returns what the node's server was ordered as.
+func (n *node) bought() offer { return offer{serverType: n.ServerType, location: n.Location} }
 
 // tryOffer makes one order, unless a like one was turned down a moment ago.
 func (p *Pass) tryOffer(ctx context.Context, act Actions, n *node, o offer) error {

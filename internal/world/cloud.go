@@ -68,7 +68,12 @@ func (a *agent) OrderServer(_ context.Context, order model.Order) (model.Server,
 		}
 		w.checkOrder(order)
 		w.counts.Orders++
-		return w.view(w.addServer(order)), nil
+		bought := w.view(w.addServer(order))
+		if w.faults.losesOrder {
+			w.faults.losesOrder = false
+			return bought, model.ErrUnavailable
+		}
+		return bought, nil
 	})
 }
 
@@ -85,6 +90,10 @@ func (w *World) refuseOrder(order model.Order) error {
 		return model.ErrNameTaken
 	case w.faults.refused[order.Labels[label.NodeSet]] != nil:
 		return w.faults.refused[order.Labels[label.NodeSet]]
+	case w.faults.refused[order.Location] != nil && !w.faults.losesOrder:
+		return w.faults.refused[order.Location]
+	case w.faults.refused[order.ServerType+"/"+order.Location] != nil:
+		return w.faults.refused[order.ServerType+"/"+order.Location]
 	case w.faults.quota > 0 && len(w.servers) >= w.faults.quota:
 		return fmt.Errorf("%w: server limit reached", model.ErrQuota)
 	case !sold || !sale.Retires.IsZero() && w.now.After(sale.Retires):

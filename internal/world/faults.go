@@ -17,6 +17,8 @@ type faults struct {
 	soldOut       map[string]bool // by location, or by type and location
 	quota         int
 	failingOrders int
+	failingIn     string // a location
+	losesOrder    bool
 	bootFailure   string
 	brokenRelease string
 	votersDie     int

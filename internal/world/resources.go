@@ -22,7 +22,7 @@ func (a *agent) ReadResources(context.Context) (*model.Resources, error) {
 		}
 		for i := range read.LoadBalancers {
 			read.LoadBalancers[i].Targets = slices.Clone(read.LoadBalancers[i].Targets)
-			if a.world.faults.refused["address"] != nil {
+			if refused := a.world.faults.refused; refused["address"] != nil || refused["address/"+read.LoadBalancers[i].Location] != nil {
 				read.LoadBalancers[i].PublicIP = ""
 			}
 		}
@@ -93,10 +93,31 @@ func (a *agent) PutFirewall(_ context.Context, firewall model.Firewall) (model.F
 }
 
 func (a *agent) CreateLoadBalancer(_ context.Context, balancer model.LoadBalancer) (model.LoadBalancer, error) {
+	if err := a.world.refuseBalancer(balancer.Type + "/" + balancer.Location); err != nil {
+		return model.LoadBalancer{}, a.call(cloudWrite, func() error { return err })
+	}
 	balancer.PublicIP = fmt.Sprintf("192.0.2.%d", a.world.lastID%250+1)
 	made, err := create(a, model.KindLoadBalancer, &a.world.resources.LoadBalancers, balancer, balancerHead)
 	made.PublicIP = "" // It shows only in a later read.
 	return made, err
+}
+
+func (w *World) refuseBalancer(offer string) error {
+	if w.faults.soldOut[offer] {
+		return model.ErrSoldOut
+	}
+	return w.faults.refused[offer]
+}
+
+func (a *agent) AttachLoadBalancer(_ context.Context, balancerID, networkID string) error {
+	balancers := &a.world.resources.LoadBalancers
+	return change(a, balancers, balancerID, balancerHead, func(i int) error {
+		if balancer := &(*balancers)[i]; balancer.NetworkID == "" {
+			a.world.tell("cloud", "attach load balancer %s", balancer.Name)
+			balancer.NetworkID = networkID
+		}
+		return nil
+	})
 }
 
 func (a *agent) SetTarget(_ context.Context, balancerID, serverID string, present bool) error {
@@ -104,6 +125,9 @@ func (a *agent) SetTarget(_ context.Context, balancerID, serverID string, presen
 	return change(a, balancers, balancerID, balancerHead, func(i int) error {
 		if err := a.world.faults.refused["targets"]; err != nil {
 			return err
+		}
+		if present && (*balancers)[i].NetworkID == "" {
+			return fmt.Errorf("%w: it is not attached to a network", model.ErrBusy)
 		}
 		targets := slices.DeleteFunc((*balancers)[i].Targets, func(id string) bool { return id == serverID })
 		if (*balancers)[i].Targets = targets; present {

@@ -27,11 +27,13 @@ var faultCommands = map[string]command{
 
 	// Hetzner, k3s's sites and new servers.
 	"cloud":          (*World).failCloud, // cloud 429, 401 or 500
-	"refuse":         (*World).refuse,    // refuse delete 423: also targets, address, "power on" and a set's name
+	"refuse":         (*World).refuse,    // refuse delete 423: also targets, address, "power on", a set, fsn1, cx23/fsn1, lb11/fsn1 and address/fsn1
 	"spend-budget":   plain(func(w *World) { w.faults.budget = &budget{emptyAt: w.now} }),
-	"sold-out":       (*World).sellOut, // sold-out fsn1, cx23 or cx23/fsn1
+	"sold-out":       (*World).sellOut, // sold-out fsn1, cx23, cx23/fsn1 or lb11/fsn1
 	"quota":          counted(func(w *World, n int) { w.faults.quota = n }),
 	"fail-orders":    counted(func(w *World, n int) { w.faults.failingOrders = n }),
+	"fail-orders-in": worded(func(w *World, location string) { w.faults.failingIn = location }),
+	"lose-order":     plain(func(w *World) { w.faults.losesOrder = true }),      // the next one buys a server, and gets a 500
 	"voters-die":     counted(func(w *World, n int) { w.faults.votersDie = n }), // each before it has a Node
 	"fail-boots":     worded(func(w *World, line string) { w.faults.bootFailure = line }),
 	"break-release":  worded(func(w *World, name string) { w.faults.brokenRelease = name }),
@@ -39,7 +41,7 @@ var faultCommands = map[string]command{
 	"fail-snapshots": plain(func(w *World) { w.faults.snapshotsFail = true }),
 	"channel":        worded((*World).moveChannel), // channel stable v1.36.6+k3s1
 	"retire":         (*World).retire,              // retire cx23 48h
-	"vandalize":      worded((*World).vandalize),   // vandalize firewall, targets or balancer; twin adds a second balancer
+	"vandalize":      worded((*World).vandalize),   // vandalize firewall, targets, attachment or balancer; twin adds a second balancer, network moves it
 	"foreign-server": worded((*World).addForeignServer),
 	"foreign-node":   worded((*World).addForeignNode),
 
@@ -139,6 +141,10 @@ func (w *World) vandalize(what string) {
 		all.Firewalls = all.Firewalls[1:]
 	case what == "targets" && len(all.LoadBalancers) > 0:
 		all.LoadBalancers[0].Targets = nil
+	case what == "attachment" && len(all.LoadBalancers) > 0:
+		all.LoadBalancers[0].NetworkID, all.LoadBalancers[0].Targets = "", nil
+	case what == "network":
+		all.LoadBalancers[0].NetworkID = "4711"
 	case what == "twin":
 		twin := all.LoadBalancers[0]
 		twin.ID, twin.PublicIP, twin.Targets = w.newID(), "192.0.2.254", nil

@@ -89,6 +89,8 @@ func (w *World) addServer(order model.Order) *server {
 	if w.faults.failingOrders > 0 {
 		w.faults.failingOrders--
 		s.failure = "attach_to_network: unknown_error"
+	} else if order.Location == w.faults.failingIn {
+		s.failure = "start_server: unknown_error"
 	}
 	w.servers = append(w.servers, s)
 	return s

@@ -189,7 +189,7 @@ func (w *World) showResources() {
 		for _, id := range balancer.Targets {
 			targets = append(targets, w.serverByID(id).Name)
 		}
-		w.print("load balancer %s at %s: %s", balancer.Name, balancer.PublicIP, strings.Join(targets, " "))
+		w.print("load balancer %s in %s at %s: %s", balancer.Name, balancer.Location, balancer.PublicIP, strings.Join(targets, " "))
 	}
 	for _, group := range w.resources.PlacementGroups {
 		size := len(slices.DeleteFunc(slices.Clone(w.servers), func(s *server) bool { return s.PlacementGroupID != group.ID }))

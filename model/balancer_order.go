@@ -1,0 +1,91 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lotse-k8s/lotse/label"
+)
+
+// balancerType is the smallest. It only carries the API.
+const balancerType = "lb11"
+
+// orderBalancer tries the next location at once only if one is sold out. Any other
+// failure may have bought a load balancer, which the next reading has to show first.
+func (p *Pass) orderBalancer(ctx context.Context, act Actions) error {
+	setbacks, resources := p.setbacksFor(nil), p.memory.resources.value
+	var soldOut []string
+	for _, o := range setbacks.failingLast(p.balancerOffers()) {
+		made, err := act.CreateLoadBalancer(ctx, p.newBalancer(o.location))
+		switch {
+		case err == nil:
+			made.NetworkID = p.network().ID // It too may show only in a later read.
+			resources.LoadBalancers = append(resources.LoadBalancers, made)
+			return nil
+		case !errors.Is(err, ErrSoldOut):
+			setbacks.noteError(o, err)
+			return err
+		}
+		soldOut = append(soldOut, o.location)
+	}
+	return fmt.Errorf("%w in %s", ErrSoldOut, strings.Join(soldOut, ", "))
+}
+
+// balancerOffers lists the locations of the network's zone: first the API servers', then the others in the spec, then the rest.
+func (p *Pass) balancerOffers() (offers []offer) {
+	var locations []string
+	for _, n := range p.nodes.where((*node).isAPIServer, (*node).staying) {
+		locations = append(locations, n.Location)
+	}
+	for _, set := range p.spec.NodeSets {
+		locations = append(locations, set.Locations...)
+	}
+	zones, zone := p.memory.catalog.value.Zones, p.network().Zone
+	for _, location := range append(locations, slices.Sorted(maps.Keys(zones))...) {
+		if o := balancerIn(location); (zone == "" || zones[location] == zone) && !slices.Contains(offers, o) {
+			offers = append(offers, o)
+		}
+	}
+	return offers
+}
+
+func balancerIn(location string) offer { return offer{serverType: balancerType, location: location} }
+
+func (p *Pass) newBalancer(location string) LoadBalancer {
+	return LoadBalancer{
+		Resource:  p.memory.identity.resource(p.cluster.Name+"-"+purposeAPI, purposeAPI),
+		Type:      balancerType,
+		Location:  location,
+		NetworkID: p.network().ID,
+	}
+}
+
+// awaitAddress gives up a load balancer that Hetzner has accepted and never built, once in each location.
+func (p *Pass) awaitAddress(ctx context.Context, act Actions, balancer *LoadBalancer) error {
+	if p.now.Sub(p.memory.addressed) <= stuckAfter {
+		p.wakeIn(time.Second)
+		return nil
+	}
+	setbacks, here := p.setbacksFor(nil), balancerIn(balancer.Location)
+	if setbacks.rounds(here) > 0 || p.mayHaveServed(balancer) {
+		setbacks.add(here, 1, 0) // so that they are not forgotten, which would lift this brake
+		p.report(reasonResourceFailed, "the load balancer has no address; delete it in the Hetzner Console, and another is made")
+		return nil
+	}
+	if err := p.removeBalancer(ctx, act, balancer.ID); err != nil {
+		return err
+	}
+	setbacks.add(here, setbacksToMoveOn, 0)
+	p.wakeIn(0)
+	return nil
+}
+
+// mayHaveServed is true if the address may only be missing from Hetzner's answer, and be in certificates and kubeconfigs.
+func (p *Pass) mayHaveServed(balancer *LoadBalancer) bool {
+	return len(balancer.Targets) > 0 || p.nodes.has(func(n *node) bool { return n.server != nil && n.server.Labels[label.APIAddress] != "" })
+}
