@@ -97,7 +97,7 @@ func (o *Outlook) liftBrakes(p *Pass) {
 func (p *Pass) pretendHealthyControlPlane() {
 	p.members, p.kube.Agents = members{}, nil
 	for _, n := range p.nodes.where((*node).inService) {
-		if n.Etcd {
+		if n.Etcd && !p.predatesRestore(n) {
 			p.members = append(p.members, Member{Name: n.Name + "-0"})
 		}
 		p.kube.Agents = append(p.kube.Agents, n.Name)
@@ -111,6 +111,8 @@ func (o *Outlook) play(p *Pass, step int) (moved bool) {
 		change := Change{Step: step, Set: n.set.Name, Node: n.Name, ServerType: n.ServerType, Location: n.Location, Version: n.Version}
 		change.Monthly, _ = p.memory.catalog.value.MonthlyPrice(n.ServerType, n.Location)
 		switch {
+		case p.heldBack(n):
+			continue
 		case n.going():
 			change.Action, change.Reason = "remove", n.whyItGoes()
 			delete(p.memory.servers, n.CloudID)
@@ -133,6 +135,11 @@ func (o *Outlook) play(p *Pass, step int) (moved bool) {
 		set.dropDeleted(0)
 	}
 	return moved
+}
+
+// heldBack is true of a node that is to go, and waits for a person. All else that blocks one passes by itself.
+func (p *Pass) heldBack(n *node) bool {
+	return n.going() && n.blocked != "" && n.blocked == p.hold(n)
 }
 
 func (p *Pass) pretendJoined(n *node) {
@@ -168,6 +175,13 @@ func (o *Outlook) conclude(p *Pass) {
 		} else {
 			o.Notes = append(o.Notes, f.message)
 		}
+	}
+	for _, n := range p.nodes.where(p.heldBack) {
+		note := n.Name + " is not removed, and stays on the bill"
+		if n.held == "" { // Otherwise a problem says why.
+			note += " while it waits for " + n.blocked
+		}
+		o.Notes = append(o.Notes, note)
 	}
 	for _, set := range p.sets {
 		if set.waiting != "" && len(set.offers) > 0 && !slices.ContainsFunc(p.findings, func(f finding) bool { return f.reason == reasonVolumeHeld }) {

@@ -63,7 +63,11 @@ func (a *app) plan(ctx context.Context, wanted *model.Cluster) (*model.Outlook, 
 	case err != nil:
 		return nil, err
 	}
-	return a.planEdit(ctx, wanted, estate)
+	outlook, err := a.planEdit(ctx, wanted, estate)
+	if err == nil {
+		a.progress("%s is running; `kubectl --context %[1]s apply -f FILE` makes this edit.", wanted.Name)
+	}
+	return outlook, err
 }
 
 // planNew plans under a key that owns nothing.
@@ -98,7 +102,6 @@ func (a *app) planEdit(ctx context.Context, wanted *model.Cluster, estate *model
 	if err := identity.Admits(cluster); err != nil {
 		return nil, badUsage(err)
 	}
-	a.progress("%s is running; `kubectl --context %[1]s apply -f FILE` makes this edit.", wanted.Name)
 	kube, err := actions.NewKube(c.config)
 	if err != nil {
 		return nil, err
