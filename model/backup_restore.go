@@ -73,6 +73,8 @@ type Rejoin struct {
 }
 
 // Rejoins points the running workers, which know only the old API servers, at the restored one.
+// The agent cannot do that in the restore's place: it is held until a resume, and may not even be
+// installed before an admission webhook on a worker answers. It only restarts a worker that still has no Node.
 func (e *Estate) Rejoins() (rejoins []Rejoin) {
 	i := slices.IndexFunc(e.Servers, func(s Server) bool { return s.inControlPlane() && s.State == ServerRunning })
 	if i < 0 {

@@ -150,7 +150,7 @@ func (p *Pass) awaitNode(ctx context.Context, act Actions, n *node) error {
 	case n.off():
 		return p.powerOn(ctx, act, n)
 	case n.kube == nil && !p.founding() && n.notes.asked.IsZero() && n.Created.Time.Before(p.restoredAt()):
-		return p.rejoin(ctx, act, n)
+		return p.registerAgain(ctx, act, n)
 	}
 	return n.waitFor("%s", cmp.Or(n.blocked, lacking))
 }
@@ -171,8 +171,10 @@ func (n *node) nodeLacks() string {
 	return ""
 }
 
-// rejoin brings back a worker that is newer than the restored snapshot. k3s registers its Node only when it starts.
-func (p *Pass) rejoin(ctx context.Context, act Actions, n *node) error {
+// registerAgain brings back a worker that is newer than the restored snapshot: k3s registers its Node only when it starts.
+// The restore has restarted those in [Estate.Rejoins]. This is for the rest, which would otherwise be replaced:
+// a driver's machine, a server that was off, or one that the operator's machine could not reach.
+func (p *Pass) registerAgain(ctx context.Context, act Actions, n *node) error {
 	err := act.RestartK3s(ctx, n.host(), strconv.FormatInt(p.restoredAt().Unix(), 10))
 	if err == nil {
 		n.notes.asked = p.now

@@ -166,7 +166,8 @@ func (a *app) estateToRestore(ctx context.Context, id, name string) (*model.Esta
 	return estate, nil
 }
 
-// rejoinWorkers only warns of a worker that it cannot reach: the agent repairs one that stays away.
+// rejoinWorkers gives the workers the new address; [model.Estate.Rejoins] says why the agent does not.
+// It only warns of one that it cannot reach: the agent restarts or repairs one that stays away.
 func (a *app) rejoinWorkers(ctx context.Context, config actions.Config) error {
 	estate, err := a.findEstate(ctx, config.Key.ClusterID())
 	if err != nil {
