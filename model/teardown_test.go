@@ -1,0 +1,26 @@
+package model_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lotse-k8s/lotse/label"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+func TestASparedBalancerStaysSparedWhenItsOtherTargetsGo(t *testing.T) {
+	var project model.Inventory
+	project.Networks = []model.Network{{Resource: model.Resource{ID: "1", Labels: map[string]string{label.ClusterID: "s"}}}}
+	project.LoadBalancers = []model.LoadBalancer{{
+		Resource: model.Resource{ID: "2", Labels: map[string]string{label.ServiceUID: "3"}}, NetworkID: "1", Targets: []string{"someone's"},
+	}}
+	shown := project.Estate("s", "shop")
+	require.Len(t, shown.Spared, 1)
+
+	project.LoadBalancers[0].Targets = nil
+	later := project.Refresh(shown)
+	assert.Empty(t, later.LoadBalancers)
+	assert.Equal(t, shown.Spared, later.Spared)
+}
