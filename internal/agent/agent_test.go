@@ -114,7 +114,7 @@ func (s *story) waitsForSecrets(t *testing.T) {
 
 func (s *story) waitsForCluster(t *testing.T) {
 	s.Apply(t, clusterNamed("staging"))
-	s.awaitCondition(t, "staging", model.ConditionStalled, reasonWrongName)
+	s.awaitCondition(t, "staging", model.ConditionStalled, "WrongName")
 	eventually(t, func(c *assert.CollectT) { assert.Contains(c, s.log.String(), "there is no Cluster named prod") })
 	assert.Empty(t, s.ours.Requests())
 

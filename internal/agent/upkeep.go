@@ -8,14 +8,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lotse-k8s/lotse/env"
 	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/manifests"
-	"github.com/lotse-k8s/lotse/model"
 )
 
 const upkeepEvery = 3 * time.Second
@@ -24,8 +22,6 @@ const upkeepEvery = 3 * time.Second
 const (
 	reasonTokenChanged      = "TokenChanged"
 	reasonAgentImageChanged = "AgentImageChanged"
-	// reasonWrongName is a condition's.
-	reasonWrongName = "WrongName"
 )
 
 // upkeep looks after the installation itself, beside the loop.
@@ -110,7 +106,7 @@ func (u *upkeep) refuseStrangers(ctx context.Context) error {
 	}
 	all, err := u.clusters.List(ctx)
 	for _, cluster := range all {
-		if cluster.Name != u.identity.Name && markRefused(cluster, u.identity.Name) {
+		if u.identity.MarkStranger(cluster) {
 			err = errors.Join(err, u.clusters.SaveStatus(ctx, cluster))
 		}
 	}
@@ -118,16 +114,4 @@ func (u *upkeep) refuseStrangers(ctx context.Context) error {
 		signal(u.record.strangers)
 	}
 	return err
-}
-
-// markRefused reports whether the status has changed.
-func markRefused(stranger *model.Cluster, name string) bool {
-	refusal := metav1.Condition{
-		Type: model.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: stranger.Generation, Reason: reasonWrongName,
-		Message: fmt.Sprintf("this cluster is named %s, so the agent ignores this Cluster: set metadata.name to %[1]s, or use another kubeconfig", name),
-	}
-	stranger.Status.ObservedGeneration = stranger.Generation
-	changed := meta.SetStatusCondition(&stranger.Status.Conditions, refusal)
-	refusal.Type, refusal.Status = model.ConditionStalled, metav1.ConditionTrue
-	return meta.SetStatusCondition(&stranger.Status.Conditions, refusal) || changed
 }

@@ -61,11 +61,7 @@ func (a *app) allow(ctx context.Context, name string, sources []string) error {
 			return err
 		}
 	}
-	firewall := model.RescueFirewall(model.Identity{ID: estate.ID, Name: estate.Name}, sources, time.Now())
-	if i := slices.IndexFunc(estate.Firewalls, func(f model.Firewall) bool { return f.Name == firewall.Name }); i >= 0 {
-		firewall.ID = estate.Firewalls[i].ID
-	}
-	if err := p.putRescue(ctx, firewall); err != nil {
+	if err := p.putRescue(ctx, estate.Rescue(sources, time.Now())); err != nil {
 		return err
 	}
 	fmt.Fprintf(a.Stdout, "%s: %s may reach SSH and the Kubernetes API for 24 hours\n", estate.Name, strings.Join(sources, ", "))

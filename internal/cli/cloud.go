@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/lotse-k8s/lotse/actions"
@@ -49,7 +48,7 @@ func (a *app) openProject(ctx context.Context) (*project, error) {
 
 // estate finds a cluster by its name or its id.
 func (p *project) estate(name string) (*model.Estate, error) {
-	found := slices.DeleteFunc(p.inventory.Estates(), func(e *model.Estate) bool { return e.Name != name && e.ID != name })
+	found := p.inventory.Named(name)
 	switch len(found) {
 	case 0:
 		return nil, fmt.Errorf("%w named %q: `lotse list` shows what it has", errNoCluster, name)

@@ -107,15 +107,12 @@ func (a *app) claimName(ctx context.Context, name string) (keys.Recovery, *model
 		return key, nil, err
 	}
 	settings, _ := a.settings()
-	for _, other := range p.inventory.Estates() {
-		if other.Name == name && other.ID != key.ClusterID() {
-			return key, nil, usagef("the project has a cluster named %s already, and its recovery key is not in %s: "+
-				"choose another name, put its key there, or run `lotse delete %[1]s`", name, keys.Path(settings.Home, name))
-		}
-	}
-	estate := p.inventory.Estate(key.ClusterID(), name)
-	if estate.State() == model.EstateDeleting {
-		return key, nil, fmt.Errorf("%s is half deleted: finish with `lotse delete %[1]s` first", name)
+	estate, err := p.inventory.EstateToFound(key.ClusterID(), name)
+	if errors.Is(err, model.ErrNameTaken) {
+		return key, nil, usagef("the project has a cluster named %s already, and its recovery key is not in %s: "+
+			"choose another name, put its key there, or run `lotse delete %[1]s`", name, keys.Path(settings.Home, name))
+	} else if err != nil {
+		return key, nil, err
 	}
 	if merged, _ := kubeconfig.Files(settings.Kubeconfig).Load(); estate.Empty() && merged.Contexts[name] != nil {
 		return key, nil, usagef("the kubeconfig has a context for a cluster named %s that is not in this Hetzner project: "+

@@ -230,12 +230,16 @@ func TestAllowTakesThePlaceOfAnEarlierOne(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t, cloud.Config{ActionTime: 500 * time.Millisecond})
 	d.build("shop", "s")
+	var rescue *hcloud.Firewall
 	for _, from := range []string{"198.51.100.0/24", "2001:db8::7"} {
 		_, stderr, code := d.lotse("", "allow", "shop", "--from", from)
 		require.Zero(t, code, stderr)
+		rescues, err := d.Console.Firewall.AllWithOpts(t.Context(), hcloud.FirewallListOpts{ListOpts: hcloud.ListOpts{LabelSelector: label.Purpose + "=rescue"}})
+		require.NoError(t, err)
+		require.Len(t, rescues, 1)
+		rescue, _, err = d.Console.Firewall.Update(t.Context(), rescues[0], hcloud.FirewallUpdateOpts{Name: "renamed in the Console"})
+		require.NoError(t, err)
 	}
-	rescue, _, err := d.Console.Firewall.GetByName(t.Context(), "shop-rescue")
-	require.NoError(t, err)
 	require.Len(t, rescue.Rules, 2)
 	for _, rule := range rescue.Rules {
 		require.Len(t, rule.SourceIPs, 1)

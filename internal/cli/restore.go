@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -156,14 +155,11 @@ func (a *app) estateToRestore(ctx context.Context, id, name string) (*model.Esta
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(p.inventory.Estates(), func(e *model.Estate) bool { return e.Name == name && e.ID != id }) {
+	estate, err := p.inventory.EstateToFound(id, name)
+	if errors.Is(err, model.ErrNameTaken) {
 		return nil, usagef("the project has another cluster named %s, with another key: delete it, or use another project", name)
 	}
-	estate := p.inventory.Estate(id, name)
-	if estate.State() == model.EstateDeleting {
-		return nil, fmt.Errorf("%s is half deleted: finish with `lotse delete %[1]s` first", name)
-	}
-	return estate, nil
+	return estate, err
 }
 
 // rejoinWorkers gives the workers the new address; [model.Estate.Rejoins] says why the agent does not.

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/lotse-k8s/lotse/internal/clock"
-	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -75,12 +74,8 @@ func (a *app) ssh(ctx context.Context, node, command string, booting bool) error
 
 // node finds a server of any cluster by the name that it was ordered under.
 func (p *project) node(name string) (*model.Estate, model.Server, error) {
-	for _, estate := range p.inventory.Estates() {
-		for _, server := range estate.Servers {
-			if cmp.Or(server.Labels[label.Node], server.Name) == name {
-				return estate, server, nil
-			}
-		}
+	if estate, server := p.inventory.Node(name); estate != nil {
+		return estate, server, nil
 	}
 	return nil, model.Server{}, usagef("no cluster in the token's Hetzner project has a node %q: `lotse status` lists a cluster's nodes", name)
 }
