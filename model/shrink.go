@@ -33,8 +33,8 @@ func (p *Pass) removeNamed(set *nodeSet) {
 	}
 	fewest, _ := set.spec.bounds()
 	for _, n := range set.nodes.where((*node).staying, p.named) {
-		// A node in service is not traded for one that is still booting.
-		others := set.nodes.count(otherThan(n), func(o *node) bool { return o.inService() || o.booting() && n.booting() })
+		// A node in service is not traded for one that is still booting, or that goes whatever the count is.
+		others := set.nodes.count(otherThan(n), func(o *node) bool { return o.inService() && !o.nodeDeleted() || o.booting() && n.booting() })
 		if others >= fewest && p.remove(n, "the operator named it for removal") {
 			set.Target = max(fewest, set.Target-1)
 		}
