@@ -69,7 +69,7 @@ metadata:
   name: lotse-agent
   namespace: kube-system
 rules:
-  # Its own two, and whichever the spec names; it cannot list them. A list of names
+  # Its own three, and whichever the spec names; it cannot list them. A list of names
   # would protect nothing, since its recovery key is root on every node.
   - apiGroups: [""]
     resources: [secrets]
