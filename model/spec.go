@@ -53,6 +53,7 @@ type ClusterSpec struct {
 	// +kubebuilder:validation:XValidation:rule=`self.exists(s, (s.?apiServer.orValue(false) || s.?etcd.orValue(false)) && s.?replicas.orValue(-1) < 0) || self.exists(s, s.?apiServer.orValue(false) && s.replicas > 0)`,message="there is no API server; give one set apiServer: true and replicas of 1 or more"
 	// +kubebuilder:validation:XValidation:rule=`self.exists(s, (s.?apiServer.orValue(false) || s.?etcd.orValue(false)) && s.?replicas.orValue(-1) < 0) || !self.exists(s, s.?apiServer.orValue(false) && s.replicas > 0) || self.map(s, s.?etcd.orValue(s.?apiServer.orValue(false)) ? s.replicas : 0).sum() in [1, 3, 5, 7]`,message="the replicas of the sets that run etcd (by default, those with apiServer) must add up to 1, 3, 5 or 7"
 	// +kubebuilder:validation:XValidation:rule=`self.map(s, s.?apiServer.orValue(false) ? s.?replicas.orValue(0) : 0).sum() <= 24`,message="there are too many API servers; lower their replicas to at most 24 in all"
+	// +kubebuilder:validation:XValidation:rule=`!self.exists(s, s.?apiServer.orValue(false) && s.?replicas.orValue(0) > 0) || self.exists(s, s.?apiServer.orValue(false) && s.?replicas.orValue(0) > 0 && (!has(s.taints) || s.taints.all(t, t.effect == 'PreferNoSchedule' || t.key == 'CriticalAddonsOnly' || t.key == 'node-role.kubernetes.io/control-plane' && t.effect == 'NoSchedule')))`,message="every API server has taints that keep k3s from installing the add-ons; use workloads: false in their place, or leave one set without"
 	NodeSets []NodeSetSpec `json:"nodeSets"`
 }
 

@@ -2,12 +2,18 @@ package model
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lotse-k8s/lotse/label"
 )
 
 // acrossSets checks what only the sets together can break. Each set is sound by now.
 func (v *validator) acrossSets(c *Cluster) {
 	v.roles(c.Spec.NodeSets)
+	v.roomForAddons(c.Spec.NodeSets)
 	v.capacity(&c.Spec)
 	v.zones(&c.Spec)
 	v.hostnames(c)
@@ -36,6 +42,25 @@ func (v *validator) roles(sets []NodeSetSpec) {
 		v.fail("spec.nodeSets", "there are %d etcd members; the replicas of the sets that run etcd (by default, those with apiServer) must add up to 1, 3, 5 or 7", members)
 	case apiServers > mostAPIServers:
 		v.fail("spec.nodeSets", "there are %d API servers; lower their replicas to at most %d in all", apiServers, mostAPIServers)
+	}
+}
+
+// roomForAddons needs an API server for the jobs that install the add-ons, whose tolerations k3s fixes.
+func (v *validator) roomForAddons(sets []NodeSetSpec) {
+	barsJobs := func(t Taint) bool {
+		return t.Effect != corev1.TaintEffectPreferNoSchedule && t.Key != label.NoWorkloadsTaint &&
+			(t.Key != label.ControlPlane || t.Effect != corev1.TaintEffectNoSchedule)
+	}
+	barred := false
+	for i := range sets {
+		if replicas, _ := sets[i].bounds(); replicas > 0 && sets[i].APIServer {
+			if barred = slices.ContainsFunc(sets[i].Taints, barsJobs); !barred {
+				return
+			}
+		}
+	}
+	if barred {
+		v.fail("spec.nodeSets", "every API server has taints that keep k3s from installing the add-ons; use workloads: false in their place, or leave one set without")
 	}
 }
 

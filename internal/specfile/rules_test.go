@@ -124,6 +124,11 @@ var rules = []rule{
 	{"any text in an annotation", oneWeb(`annotations: {note: "'$(id)'\n"}`), "", ""},
 	{"reserved taint", oneWeb("taints: [{key: lotse.dev/x}]"), "spec.nodeSets[1].taints[0].key", "choose another key"},
 	{"taint twice", oneWeb("taints: [{key: a}, {key: a, effect: NoSchedule}]"), "spec.nodeSets[1].taints", "each key and effect once"},
+	{"every API server tainted", api("apiServer: true, replicas: 1, taints: [{key: a}]"), "spec.nodeSets", "workloads: false"},
+	{"the role's taint evicts", api("apiServer: true, replicas: 1, taints: [{key: node-role.kubernetes.io/control-plane, effect: NoExecute}]"), "spec.nodeSets", "workloads: false"},
+	{"some API servers tainted", oneWeb("apiServer: true, etcd: false, taints: [{key: a}]"), "", ""},
+	{"taints that add-ons bear", api("apiServer: true, replicas: 1, taints: [{key: a, effect: PreferNoSchedule}, " +
+		"{key: CriticalAddonsOnly, effect: NoExecute}, {key: node-role.kubernetes.io/control-plane}]"), "", ""},
 	{"bad effect", oneWeb("taints: [{key: a, effect: Never}]"), "spec.nodeSets[1].taints[0].effect", `"NoExecute"`},
 	{"two packages in one", oneWeb("boot: {packages: ['a; b']}"), "spec.nodeSets[1].boot.packages[0]", "one package"},
 	{"long commands", oneWeb("boot: {preCommands: [" + strings.Repeat("a", 8192) + "], postCommands: [b]}"), "spec.nodeSets[1].boot", "download a longer script"},

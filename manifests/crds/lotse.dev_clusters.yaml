@@ -622,6 +622,14 @@ spec:
                     at most 24 in all
                   rule: 'self.map(s, s.?apiServer.orValue(false) ? s.?replicas.orValue(0)
                     : 0).sum() <= 24'
+                - message: 'every API server has taints that keep k3s from installing
+                    the add-ons; use workloads: false in their place, or leave one
+                    set without'
+                  rule: '!self.exists(s, s.?apiServer.orValue(false) && s.?replicas.orValue(0)
+                    > 0) || self.exists(s, s.?apiServer.orValue(false) && s.?replicas.orValue(0)
+                    > 0 && (!has(s.taints) || s.taints.all(t, t.effect == ''PreferNoSchedule''
+                    || t.key == ''CriticalAddonsOnly'' || t.key == ''node-role.kubernetes.io/control-plane''
+                    && t.effect == ''NoSchedule'')))'
               paused:
                 default: false
                 description: Stops every change. The agent keeps observing and reporting.
