@@ -112,6 +112,25 @@ spec:
 		s.AwaitReady()
 		assert.Len(t, s.Requests().Matching("POST /servers"), 3)
 	})
+
+	t.Run("an add-on that k3s cannot install is reported, and awaited once it can", func(t *testing.T) {
+		s := s.For(t)
+		release := releaseWith(t, "chart: hcloud-csi\n  version: 2", "chart: hcloud-csi\n  version: 9")
+		revisions := func() string {
+			return s.Kubectl("-n", manifests.Namespace, "get", "pods", "-l", "app=hcloud-csi-node", "-o", `jsonpath={.items[*].metadata.annotations.lotse\.dev/chart-revision}`)
+		}
+		s.Kubectl("taint", "nodes", "--all", "quiet:NoSchedule")
+		result := upgradeWith(s, release, "--timeout", "30s")
+		assert.Equal(t, 1, result.Code)
+		assert.Contains(t, result.Stderr, "hcloud-csi-controller: k3s's job has not installed this release")
+		assert.NotContains(t, result.Stderr, "hcloud-cloud-controller-manager")
+		assert.Regexp(t, `^(2\.\S+ ?){3}$`, revisions())
+
+		s.Kubectl("taint", "nodes", "--all", "quiet-")
+		result = upgradeWith(s, release)
+		require.Zero(t, result.Code, result.Stderr)
+		assert.Regexp(t, `^(9\.\S+ ?){3}$`, revisions())
+	})
 }
 
 const budgetedDeployment = `

@@ -85,6 +85,9 @@ const (
 // SnapshotVersion, on the Cluster file beside a snapshot, is the k3s release that took the snapshot.
 const SnapshotVersion = "lotse.dev/snapshot-version"
 
+// ChartRevision, on an add-on's HelmChart and on the pods that it installs, is the chart's version and a digest of its values.
+const ChartRevision = "lotse.dev/chart-revision"
+
 // What the agent keeps on a Node.
 const (
 	// Phase is the annotation with the node's phase.

@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"strconv"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -60,17 +62,29 @@ func apiServerTolerations(spec *model.ClusterSpec) []any {
 	return tolerations
 }
 
-// chart returns the HelmChart in a file, with changes to its values.
-func chart(name string, changes values) (*unstructured.Unstructured, error) {
+// chart returns the HelmChart in a file, with changes to its values. Its revision also goes
+// into each of the values named by podAnnotations, so that pods show which chart they came from.
+func chart(name string, changes values, podAnnotations ...string) (*unstructured.Unstructured, error) {
 	objects, err := load(name)
 	if err != nil {
 		return nil, err
 	}
-	content, _, _ := unstructured.NestedString(objects[0].Object, "spec", "valuesContent")
+	chart := objects[0]
+	version, _, _ := unstructured.NestedString(chart.Object, "spec", "version")
+	content, _, _ := unstructured.NestedString(chart.Object, "spec", "valuesContent")
 	if content, err = changes.applyTo(content); err != nil {
 		return nil, fmt.Errorf("values of %s: %w", name, err)
 	}
-	return objects[0], unstructured.SetNestedField(objects[0].Object, content, "spec", "valuesContent")
+	revision := fmt.Sprintf("%s-%.6x", version, sha256.Sum256([]byte(content)))
+	chart.SetAnnotations(map[string]string{label.ChartRevision: revision})
+	marks := values{}
+	for _, path := range podAnnotations {
+		marks[path] = map[string]any{label.ChartRevision: revision}
+	}
+	if content, err = marks.applyTo(content); err != nil {
+		return nil, fmt.Errorf("values of %s: %w", name, err)
+	}
+	return chart, unstructured.SetNestedField(chart.Object, content, "spec", "valuesContent")
 }
 
 func (v values) applyTo(content string) (string, error) {

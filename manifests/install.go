@@ -32,8 +32,8 @@ func (i Install) Objects() ([]*unstructured.Unstructured, error) {
 	rbac, rbacErr := load("rbac.yaml")
 	settings, settingsErr := i.settings()
 	agent, agentErr := i.agent()
-	ccm, ccmErr := chart("addons/ccm.yaml", i.ccmValues())
-	csi, csiErr := chart("addons/csi.yaml", i.csiValues())
+	ccm, ccmErr := chart("addons/ccm.yaml", i.ccmValues(), "podAnnotations")
+	csi, csiErr := chart("addons/csi.yaml", i.csiValues(), "controller.podAnnotations", "node.podAnnotations")
 	if err := errors.Join(clustersErr, driversErr, rbacErr, settingsErr, agentErr, ccmErr, csiErr); err != nil {
 		return nil, err
 	}

@@ -79,6 +79,24 @@ func TestChartsFitTheCluster(t *testing.T) {
 	assert.Contains(t, chartValue(t, i, csi, "controller.tolerations"), map[string]any{"key": label.NoWorkloadsTaint, "operator": "Exists"})
 }
 
+func TestTheCSIDriverStaysOnHetznersServers(t *testing.T) {
+	assert.Equal(t, map[string]any{label.ProvidedBy: "cloud"}, chartValue(t, install(), csi, "node.nodeSelector"))
+}
+
+func TestPodsShowTheRevisionOfTheirChart(t *testing.T) {
+	i := install()
+	revision := func(chart string) string {
+		return installed(t, i, "HelmChart", chart).GetAnnotations()[label.ChartRevision]
+	}
+	for path, chart := range map[string]string{"podAnnotations": ccm, "controller.podAnnotations": csi, "node.podAnnotations": csi} {
+		assert.Equal(t, map[string]any{label.ChartRevision: revision(chart)}, chartValue(t, i, chart, path))
+	}
+	ccmBefore, csiBefore := revision(ccm), revision(csi)
+	i.Cluster.Spec.Network.PodRange = "10.128.0.0/14"
+	assert.NotEqual(t, ccmBefore, revision(ccm))
+	assert.Equal(t, csiBefore, revision(csi), "a chart that has not changed restarts nothing")
+}
+
 func TestTheCloudControllerCanBeUpgradedOnOneServer(t *testing.T) {
 	assert.Equal(t, map[string]any{"maxSurge": 0.0, "maxUnavailable": 1.0}, chartValue(t, install(), ccm, "strategy.rollingUpdate"))
 }

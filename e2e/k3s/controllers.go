@@ -74,7 +74,7 @@ func (s *server) runAddons(ctx context.Context) {
 	cloud := desk.Access()
 	trust := &tls.Config{RootCAs: k3s.KeyPair{Cert: cloud.CA}.Pool()}
 	err := addons.Run(ctx, addons.Config{
-		REST: s.admin, Cloud: desk, Endpoint: cloud.URL + "/v1", Log: slog.Default(),
+		REST: s.admin, Cloud: desk, Endpoint: cloud.URL + "/v1", Log: slog.Default(), IdleImage: busyboxImage,
 		HTTP: &http.Client{Timeout: time.Minute, Transport: &http.Transport{TLSClientConfig: trust}},
 	})
 	if err != nil && !errors.Is(err, context.Canceled) {

@@ -22,15 +22,16 @@ func (a *app) upgradeCommand() *cobra.Command {
 		Use:   "upgrade [NAME]",
 		Short: "Move a cluster's agent, CRDs and add-ons to this release of Lotse",
 		Long: `Puts this binary's image on every API server, then updates the CRDs, the agent
-and the add-ons. If the new agent does not become Ready, it goes back. No node is
-replaced. With versions.agentImage set, that image stays the agent's.
+and the add-ons, and waits for each. If the new agent does not become Ready, it goes
+back. If an add-on does not, it says why. No node is replaced. With
+versions.agentImage set, that image stays the agent's.
 
 To upgrade Kubernetes, edit versions.kubernetes instead.`,
 		Example:           "  lotse upgrade prod",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeCluster,
 	}
-	patience := command.Flags().Duration("timeout", 2*time.Minute, "how long each agent has to become Ready")
+	patience := command.Flags().Duration("timeout", 2*time.Minute, "how long each new pod of the agent or an add-on has to become Ready")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if *patience <= 0 {
 			return usagef("--timeout must be more than 0, such as 2m")

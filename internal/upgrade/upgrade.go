@@ -26,9 +26,12 @@ import (
 
 // Upgrade applies a release whose image the API servers can already get.
 type Upgrade struct {
-	// patience is how long each agent has to become Ready.
+	// patience is how long each new pod has to become Ready.
 	patience time.Duration
-	progress func(format string, args ...any)
+	// steadyFor is how long the add-ons must stay Ready. They have no readiness
+	// probes, so even a pod that crashes as it starts is Ready for a moment.
+	steadyFor time.Duration
+	progress  func(format string, args ...any)
 
 	objects dynamic.Interface
 	apps    appsclient.AppsV1Interface
@@ -39,7 +42,7 @@ type Upgrade struct {
 func New(config *kuberest.Config, patience time.Duration, progress func(format string, args ...any)) (*Upgrade, error) {
 	config = kuberest.CopyConfig(config)
 	config.Timeout = rest.RequestLimit
-	u := &Upgrade{patience: patience, progress: progress}
+	u := &Upgrade{patience: patience, steadyFor: 10 * time.Second, progress: progress}
 	var errs [3]error
 	u.objects, errs[0] = dynamic.NewForConfig(config)
 	u.apps, errs[1] = appsclient.NewForConfig(config)
@@ -49,6 +52,7 @@ func New(config *kuberest.Config, patience time.Duration, progress func(format s
 
 // Run updates the CRDs, RBAC and the agent, and then, once the agent is Ready, the
 // add-ons. If the agent does not get there, or ctx ends first, it puts back what it changed.
+// Add-ons that do not get there are only reported: k3s is still at work on them.
 func (u *Upgrade) Run(ctx context.Context, install manifests.Install) error {
 	if err := u.keepSettings(ctx, &install); err != nil {
 		return err
@@ -73,6 +77,10 @@ func (u *Upgrade) Run(ctx context.Context, install manifests.Install) error {
 	u.progress("Updating the add-ons")
 	if err := u.apply(ctx, objects[afterAgent:]); err != nil {
 		return fmt.Errorf("the agent is upgraded, but the add-ons are not; run this again: %w", err)
+	}
+	u.progress("Waiting for the cloud controller manager and the CSI driver")
+	if err := u.awaitAddons(ctx, addonsOf(objects[afterAgent:])); err != nil {
+		return fmt.Errorf("the agent is upgraded, but the add-ons are not Ready: %w", err)
 	}
 	return nil
 }

@@ -23,3 +23,6 @@ spec:
           operator: Exists
     node:
       priorityClassName: system-node-critical
+      # A node driver's machine can attach no Hetzner volume, and a pod that failed there would halt every update.
+      nodeSelector:
+        instance.hetzner.cloud/provided-by: cloud

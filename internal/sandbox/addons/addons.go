@@ -1,6 +1,6 @@
 // Package addons plays Hetzner's cloud controller manager and CSI driver in a
 // sandbox cluster. Each works only while its HelmChart and the Secret hcloud
-// exist, and while some Node could run its pod.
+// exist, and once some Node could run the job that installs it, and its pod.
 package addons
 
 import (
@@ -10,10 +10,12 @@ import (
 	"log/slog"
 	"net/http"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
@@ -28,21 +30,25 @@ type Config struct {
 	Endpoint string        // the Hetzner API, with /v1, for load balancers and volumes
 	HTTP     *http.Client  // reaches Endpoint
 	Log      *slog.Logger
+	// IdleImage is for the add-ons' pods, where kubelets are real. It must run until it is stopped.
+	IdleImage string
 }
 
 // cluster is what both add-ons work with.
 type cluster struct {
 	Config
-	kube    control.Client
-	nodes   *control.Cache[*corev1.Node]
-	secrets *control.Cache[*corev1.Secret]
-	charts  *control.Cache[*unstructured.Unstructured]
+	kube                control.Client
+	nodes               *control.Cache[*corev1.Node]
+	secrets             *control.Cache[*corev1.Secret]
+	charts, deployments *control.Cache[*unstructured.Unstructured]
 }
 
 // An addon is a chart, and the controller that plays what it would install.
 type addon struct {
-	chart     string
-	tolerates []corev1.Toleration
+	chart string
+	// The workloads that the chart installs. Only the CSI driver has a DaemonSet.
+	deployment, daemonSet string
+	tolerates             []corev1.Toleration
 	// start sets the controller to work until ctx ends.
 	start func(ctx context.Context, c *cluster, r release) error
 }
@@ -54,40 +60,45 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	c := &cluster{
-		Config:  config,
-		kube:    kube,
-		nodes:   control.Watch(ctx, kube.Core.RESTClient(), "nodes", &corev1.Node{}),
-		secrets: control.Watch(ctx, kube.Core.RESTClient(), "secrets", &corev1.Secret{}),
-		charts:  control.WatchCustom(ctx, kube.Dynamic.Resource(helmCharts)),
+		Config:      config,
+		kube:        kube,
+		nodes:       control.Watch(ctx, kube.Core.RESTClient(), "nodes", &corev1.Node{}),
+		secrets:     control.Watch(ctx, kube.Core.RESTClient(), "secrets", &corev1.Secret{}),
+		charts:      control.WatchCustom(ctx, kube.Dynamic.Resource(helmCharts)),
+		deployments: control.WatchCustom(ctx, kube.Dynamic.Resource(deployments).Namespace(metav1.NamespaceSystem)),
 	}
-	go c.keepRunning(ctx, csiDriver)
-	c.keepRunning(ctx, cloudController)
+	for _, a := range []addon{cloudController, csiDriver} {
+		go c.repeat(ctx, a, c.runJob, "add-on cannot be installed")
+		go c.repeat(ctx, a, c.runRelease, "add-on is not running")
+	}
+	<-ctx.Done()
 	return nil
 }
 
 const (
-	releaseCheckInterval = 200 * time.Millisecond
+	releaseCheckInterval = 100 * time.Millisecond
 	crashLoopDelay       = 5 * time.Second
 )
 
-// keepRunning starts an add-on when it is installed, and afresh whenever its values or its Secret change.
-func (c *cluster) keepRunning(ctx context.Context, a addon) {
+// repeat takes a step again and again, and logs each new reason why it fails.
+func (c *cluster) repeat(ctx context.Context, a addon, step func(context.Context, addon) error, failure string) {
 	var complaint string
 	for control.Sleep(ctx, releaseCheckInterval) {
-		err := c.runRelease(ctx, a)
+		err := step(ctx, a)
 		if err != nil && !errors.Is(err, errNotInstalled) && err.Error() != complaint && ctx.Err() == nil {
 			complaint = err.Error()
-			c.Log.Warn("add-on is not running", "chart", a.chart, "reason", complaint)
+			c.Log.Warn(failure, "chart", a.chart, "reason", complaint)
 		}
 	}
 }
 
+// runRelease runs what is installed, until its values or its Secret change.
 func (c *cluster) runRelease(ctx context.Context, a addon) error {
 	r, err := c.releaseOf(a)
 	if err != nil {
 		return err
 	}
-	if !c.canSchedule(a, r) {
+	if !slices.ContainsFunc(c.nodes.List(), a.controllerPod(r.values).fits) {
 		return errors.New("no Ready Node fits its node selector and tolerations")
 	}
 	ctx, stop := context.WithCancel(ctx)

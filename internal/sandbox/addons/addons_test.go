@@ -111,9 +111,9 @@ func TestTheCloudControllerAndNodes(t *testing.T) {
 }
 
 func TestABootstrapJobToleratesOnlyItsFixedList(t *testing.T) {
-	job := placement{Tolerations: bootstrapTolerations}
+	job := podValues{Tolerations: bootstrapTolerations}
 	assert.True(t, job.fits(nodeWith(corev1.ConditionTrue, control.UninitializedTaint)))
 	assert.False(t, job.fits(nodeWith(corev1.ConditionTrue, "example.org/starting")))
 	assert.False(t, job.fits(nodeWith(corev1.ConditionFalse)))
-	assert.False(t, placement{}.fits(nodeWith(corev1.ConditionTrue, control.UninitializedTaint)))
+	assert.False(t, podValues{}.fits(nodeWith(corev1.ConditionTrue, control.UninitializedTaint)))
 }

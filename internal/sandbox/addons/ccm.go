@@ -23,7 +23,10 @@ const (
 	nodeMonitorPeriod    = 5 * time.Second
 )
 
-var cloudController = addon{chart: "hcloud-cloud-controller-manager", tolerates: bootstrapTolerations, start: startCloudController}
+var cloudController = addon{
+	chart: "hcloud-cloud-controller-manager", deployment: "hcloud-cloud-controller-manager",
+	tolerates: bootstrapTolerations, start: startCloudController,
+}
 
 // ccm plays the cloud controller manager.
 type ccm struct {

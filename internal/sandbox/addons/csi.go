@@ -22,7 +22,7 @@ const (
 	attacherFinalizer = "external-attacher/csi-hetzner-cloud"
 )
 
-var csiDriver = addon{chart: "hcloud-csi", start: startCSIDriver}
+var csiDriver = addon{chart: "hcloud-csi", deployment: "hcloud-csi-controller", daemonSet: "hcloud-csi-node", start: startCSIDriver}
 
 // csi plays the CSI driver with its provisioner and attacher.
 type csi struct {

@@ -7,35 +7,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/yaml"
 
 	"github.com/lotse-k8s/lotse/internal/sandbox/control"
 )
 
-const chartRepository = "https://charts.hetzner.cloud"
-
-var (
-	helmCharts      = schema.GroupVersionResource{Group: "helm.cattle.io", Version: "v1", Resource: "helmcharts"}
-	errNotInstalled = errors.New("no HelmChart names it")
-)
-
-type helmChart struct {
-	Spec struct {
-		Repo          string `json:"repo"`
-		Chart         string `json:"chart"`
-		Version       string `json:"version"`
-		Bootstrap     bool   `json:"bootstrap"`
-		ValuesContent string `json:"valuesContent"`
-	} `json:"spec"`
-}
+var errNotInstalled = errors.New("it is not installed")
 
 // release is an installed chart, with the Secret that it reads.
 type release struct {
 	chart, version string
-	bootstrap      bool
 	values         values
 	token, network string
 }
@@ -48,11 +30,14 @@ type values struct {
 	Env map[string]struct {
 		Value any `json:"value"`
 	} `json:"env"`
-	placement             // the cloud controller manager's
-	Controller *placement `json:"controller"` // the CSI driver's
+	podValues // the cloud controller manager's
+	// The CSI driver's.
+	Controller *podValues `json:"controller"`
+	Node       podValues  `json:"node"`
 }
 
-type placement struct {
+type podValues struct {
+	PodAnnotations        map[string]string   `json:"podAnnotations"`
 	NodeSelector          map[string]string   `json:"nodeSelector"`
 	Tolerations           []corev1.Toleration `json:"tolerations"`
 	AdditionalTolerations []corev1.Toleration `json:"additionalTolerations"`
@@ -63,28 +48,27 @@ func (v values) env(name string) string {
 	return value
 }
 
-func (c *cluster) releaseOf(a addon) (release, error) {
-	for _, object := range c.charts.List() {
-		var chart helmChart
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &chart); err != nil {
-			return release{}, err
-		}
-		if chart.Spec.Chart == a.chart && chart.Spec.Repo == chartRepository {
-			return c.install(chart)
+func parseValues(content string) (v values, err error) {
+	if err := yaml.Unmarshal([]byte(content), &v); err != nil {
+		return v, fmt.Errorf("valuesContent: %w", err)
+	}
+	for name, variable := range v.Env {
+		if _, isString := variable.Value.(string); variable.Value != nil && !isString {
+			return v, fmt.Errorf("env.%s.value must be a string", name)
 		}
 	}
-	return release{}, errNotInstalled
+	return v, nil
 }
 
-func (c *cluster) install(chart helmChart) (release, error) {
-	r := release{chart: chart.Spec.Chart, version: chart.Spec.Version, bootstrap: chart.Spec.Bootstrap}
-	if err := yaml.Unmarshal([]byte(chart.Spec.ValuesContent), &r.values); err != nil {
-		return r, fmt.Errorf("valuesContent: %w", err)
+func (c *cluster) releaseOf(a addon) (r release, err error) {
+	_, wanted := c.chartOf(a)
+	spec, installed := c.installed(a)
+	if !wanted || !installed {
+		return r, errNotInstalled
 	}
-	for name, variable := range r.values.Env {
-		if _, isString := variable.Value.(string); variable.Value != nil && !isString {
-			return r, fmt.Errorf("env.%s.value must be a string", name)
-		}
+	r.chart, r.version = spec.Chart, spec.Version
+	if r.values, err = parseValues(spec.ValuesContent); err != nil {
+		return r, err
 	}
 	secret, found := c.secrets.Get("kube-system/hcloud")
 	if !found || len(secret.Data["token"]) == 0 {
@@ -94,19 +78,13 @@ func (c *cluster) install(chart helmChart) (release, error) {
 	return r, nil
 }
 
-// canSchedule tells whether both the job that installs the chart and the chart's own pod find a Node.
-func (c *cluster) canSchedule(a addon, r release) bool {
-	var job placement
-	if r.bootstrap {
-		job = placement{NodeSelector: map[string]string{controlPlaneLabel: "true"}, Tolerations: bootstrapTolerations}
-	}
-	pod := r.values.placement
-	if r.values.Controller != nil {
-		pod = *r.values.Controller
+func (a addon) controllerPod(v values) podValues {
+	pod := v.podValues
+	if v.Controller != nil {
+		pod = *v.Controller
 	}
 	pod.Tolerations = slices.Concat(a.tolerates, pod.Tolerations, pod.AdditionalTolerations)
-	nodes := c.nodes.List()
-	return slices.ContainsFunc(nodes, job.fits) && slices.ContainsFunc(nodes, pod.fits)
+	return pod
 }
 
 const controlPlaneLabel = "node-role.kubernetes.io/control-plane"
@@ -116,10 +94,10 @@ var bootstrapTolerations = []corev1.Toleration{
 	{Key: control.UninitializedTaint, Operator: corev1.TolerationOpExists},
 	{Key: corev1.TaintNodeNotReady, Operator: corev1.TolerationOpExists},
 	{Key: "CriticalAddonsOnly", Operator: corev1.TolerationOpExists},
-	{Key: controlPlaneLabel, Operator: corev1.TolerationOpExists},
+	{Key: controlPlaneLabel, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule},
 }
 
-func (p placement) fits(node *corev1.Node) bool {
+func (p podValues) fits(node *corev1.Node) bool {
 	if !control.IsReady(node) || !labels.SelectorFromSet(p.NodeSelector).Matches(labels.Set(node.Labels)) {
 		return false
 	}
