@@ -5,8 +5,12 @@ package e2e
 import (
 	"errors"
 	"os"
+	"os/exec"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -41,21 +45,50 @@ func TestLongDemoHealsAWorkerAndTheFirstAPIServer(t *testing.T) {
 	t.Run("the whole run fits Hetzner's OpenAPI document", func(t *testing.T) { cloudtest.CheckOpenAPI(t, requests) })
 }
 
-func TestLongDemoLeavesNothingAfterCtrlC(t *testing.T) {
-	t.Parallel()
-	s := sandboxtest.Prepare(t)
-	demo := s.With("TMPDIR=" + string(s.Dir)).Command("demo")
+// startDemo returns once a process of the demo's has this in its command line. The demo's folder lies in
+// the test's. What it returns is the terminal's Ctrl-C: a SIGINT for the whole process group.
+func startDemo(t *testing.T, s *sandboxtest.Sandbox, until string) (demo *exec.Cmd, ctrlC func() error) {
+	demo = s.With("TMPDIR=" + string(s.Dir)).Command("demo")
+	demo.Stderr, demo.SysProcAttr = t.Output(), &syscall.SysProcAttr{Setpgid: true}
 	require.NoError(t, demo.Start())
-	s.Await("a control plane", func() error {
-		if running := strings.Join(sandboxtest.Processes(s.Dir), "\n"); !strings.Contains(running, "kube-apiserver") {
+	s.Await(until, func() error {
+		if running := strings.Join(sandboxtest.Processes(s.Dir), "\n"); !strings.Contains(running, until) {
 			return errors.New(running)
 		}
 		return nil
 	})
-	require.NoError(t, demo.Process.Signal(os.Interrupt))
-	require.EqualError(t, demo.Wait(), "exit status 1")
+	return demo, func() error { return syscall.Kill(-demo.Process.Pid, syscall.SIGINT) }
+}
+
+func assertNothingLeft(t assert.TestingT, s *sandboxtest.Sandbox) {
 	assert.Empty(t, sandboxtest.Processes(s.Dir))
-	left, err := os.ReadDir(string(s.Dir))
-	require.NoError(t, err)
-	assert.Empty(t, left)
+	files, err := os.ReadDir(string(s.Dir))
+	assert.NoError(t, err)
+	assert.Empty(t, files)
+}
+
+func TestLongDemoLeavesNothingAfterCtrlC(t *testing.T) {
+	t.Parallel()
+	for moment, process := range map[string]string{
+		"as the sandbox starts": "sandbox serve", "as the control plane starts": "kube-apiserver", "once the agent runs": "lotse agent",
+	} {
+		t.Run(moment, func(t *testing.T) {
+			s := sandboxtest.Prepare(t)
+			demo, ctrlC := startDemo(t, s, process)
+			require.NoError(t, ctrlC())
+			require.EqualError(t, demo.Wait(), "exit status 1")
+			assertNothingLeft(t, s)
+		})
+	}
+	t.Run("again and again, so that the demo cannot tidy up", func(t *testing.T) {
+		s := sandboxtest.Prepare(t)
+		demo, ctrlC := startDemo(t, s, "kube-apiserver")
+		ended := make(chan error, 1)
+		go func() { ended <- demo.Wait() }()
+		for len(ended) == 0 && ctrlC() == nil {
+			runtime.Gosched()
+		}
+		require.EqualError(t, <-ended, "signal: interrupt")
+		assert.EventuallyWithT(t, func(c *assert.CollectT) { assertNothingLeft(c, s) }, time.Minute, 50*time.Millisecond)
+	})
 }

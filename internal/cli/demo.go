@@ -38,7 +38,7 @@ func (a *app) demo(ctx context.Context) error {
 		return err
 	}
 	dir := sandbox.Dir(folder)
-	t, err := a.startTour(ctx, dir, os.Getpid())
+	t, err := a.startTour(ctx, dir, sandbox.Options{Owner: os.Getpid(), Disposable: true})
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(folder))
 	}
@@ -46,8 +46,7 @@ func (a *app) demo(ctx context.Context) error {
 	if err != nil && ctx.Err() == nil {
 		a.progress("\n%s", t.evidence())
 	}
-	_, downErr := dir.Down()
-	if err = errors.Join(err, downErr, os.RemoveAll(folder)); err != nil {
+	if err = errors.Join(err, t.end(), os.RemoveAll(folder)); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(a.Stdout, "\nDone in %s, and nothing is left running. `lotse demo --keep` leaves a cluster to try things on.\n", t.elapsed())
@@ -55,7 +54,7 @@ func (a *app) demo(ctx context.Context) error {
 }
 
 func (a *app) demoAndKeep(ctx context.Context, dir sandbox.Dir) error {
-	t, err := a.startTour(ctx, dir, 0)
+	t, err := a.startTour(ctx, dir, sandbox.Options{})
 	if err != nil {
 		return err
 	}
@@ -63,8 +62,7 @@ func (a *app) demoAndKeep(ctx context.Context, dir sandbox.Dir) error {
 		if ctx.Err() == nil {
 			return fmt.Errorf("%w\nThe sandbox is still up, with its logs in %s. `lotse sandbox down` ends it", err, dir)
 		}
-		_, downErr := dir.Down()
-		return errors.Join(err, downErr)
+		return errors.Join(err, t.end())
 	}
 	_, err = fmt.Fprintf(a.Stdout, `
 Done in %s. The cluster is yours:
@@ -77,9 +75,10 @@ Done in %s. The cluster is yours:
 	return err
 }
 
-func (a *app) startTour(ctx context.Context, dir sandbox.Dir, owner int) (*tour, error) {
+func (a *app) startTour(ctx context.Context, dir sandbox.Dir, options sandbox.Options) (*tour, error) {
 	a.progress("Starting a sandbox: a stand-in for Hetzner Cloud on this machine, with a real Kubernetes control plane.")
-	s, err := dir.Up(ctx, sandbox.Options{ActionTime: defaultActionTime, BootTime: defaultBootTime, Owner: owner}, a.Stderr)
+	options.ActionTime, options.BootTime = defaultActionTime, defaultBootTime
+	s, err := dir.Up(ctx, options, a.Stderr)
 	if err != nil {
 		return nil, err
 	}

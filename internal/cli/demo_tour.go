@@ -62,6 +62,13 @@ func (t *tour) play(ctx context.Context, scenes []scene) error {
 	return nil
 }
 
+// end says what it does, because a command that was interrupted has just said that its cluster lives on.
+func (t *tour) end() error {
+	t.progress("\nRemoving the sandbox, with all that is in it.")
+	_, err := t.sandbox.Dir.Down()
+	return err
+}
+
 func (t *tour) elapsed() time.Duration { return time.Since(t.began).Round(time.Second) }
 
 // run shows a command line and runs it in this process.

@@ -27,6 +27,7 @@ type Options struct {
 	ServerLimit int
 	Services    []netip.AddrPort // loopback addresses that light servers may reach
 	Owner       int              // if set, the sandbox ends with this process
+	Disposable  bool             // if the owner ends first, the folder goes too, with the logs
 }
 
 // Dir is the folder of one sandbox.

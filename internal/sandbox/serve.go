@@ -46,7 +46,7 @@ func (d Dir) Serve(ctx context.Context, input io.Reader, output io.Writer) (err 
 		return fmt.Errorf("start the sandbox with `lotse sandbox up`: %w", err)
 	}
 	s.Hosts = s.options.Hosts
-	defer func() { err = errors.Join(err, s.close()) }()
+	defer func() { err = errors.Join(err, s.close(), s.dispose()) }()
 	if err := s.claim(ctx); err != nil {
 		return err
 	}
@@ -74,6 +74,14 @@ func (s *daemon) close() (err error) {
 		err = errors.Join(err, cleanup())
 	}
 	return err
+}
+
+// dispose does for an owner that was killed what it would have done itself.
+func (s *daemon) dispose() error {
+	if s.options.Disposable && !alive(s.options.Owner) {
+		return os.RemoveAll(string(s.Dir))
+	}
+	return nil
 }
 
 // claim takes the folder's lock, and clears what an earlier sandbox left.
