@@ -46,7 +46,9 @@ func (f *Fleet) keepDrivers(ctx context.Context) {
 			}
 		}
 		pause := tick
-		if err != nil && ctx.Err() == nil {
+		if err == nil {
+			said = ""
+		} else if ctx.Err() == nil {
 			if err.Error() != said {
 				f.Log.Warn("a NodeDriver cannot be kept", "error", err)
 			}

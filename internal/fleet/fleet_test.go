@@ -144,6 +144,21 @@ func TestAFleetOutlivesBadDriversAndItsLeader(t *testing.T) {
 	assert.Equal(t, "secret/crash\nsecret/hang\n", kubectl("-n", model.MachineNamespace, "get", "secrets", "-o", "name"))
 }
 
+func TestAMachineIsNotForgottenBeforeItsCreateIsOnRecord(t *testing.T) {
+	m := &machine{record: record{Machine: model.Machine{Name: "new", Stage: model.MachineMade}}, creating: true}
+	f := &Fleet{Config: Config{Wake: func() {}}, machines: map[string]*machine{"new": m}}
+	var noSecrets map[string]bool
+
+	before := f.forgettable()
+	f.heed(before, noSecrets)
+	require.NotEmpty(t, f.machines, "its Secret is yet to be written again")
+	m.creating = false
+	f.heed(before, noSecrets)
+	require.NotEmpty(t, f.machines, "the list may be older than its Secret")
+	f.heed(f.forgettable(), noSecrets)
+	assert.Empty(t, f.machines)
+}
+
 func TestNewCredentialsReachTheSavedState(t *testing.T) {
 	r := record{Secrets: map[string]string{"token": "old<token", "port": "22"}, Saved: &driver.Saved{Config: []byte(`{"T":"old\u003ctoken","P":"22"}`)}}
 	r.rotate(nil)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -20,6 +19,8 @@ type machine struct {
 	stored []byte
 	// busy means that one goroutine has the right to call its driver and to write its Secret.
 	busy bool
+	// creating lasts until the outcome of the create is in the Secret, which may take long after the call.
+	creating bool
 }
 
 // sortedMachines needs the lock.
@@ -100,23 +101,35 @@ func (f *Fleet) driver(name string) *model.NodeDriver {
 // followRecords heeds what a person does to the Secrets: a deleted one is forgotten, and a marked one removed.
 func (f *Fleet) followRecords(ctx context.Context) {
 	for clock.Sleep(ctx, readEvery) == nil {
-		var known []*machine // before the list, so that a Secret which is written meanwhile is not missed
-		f.locked(func() { known = slices.Collect(maps.Values(f.machines)) })
-		if len(known) == 0 {
+		before := f.forgettable()
+		if len(before) == 0 {
 			continue
 		}
 		if discards, err := f.store.discards(ctx); err == nil {
-			f.locked(func() { f.heed(known, discards) })
+			f.heed(before, discards)
 		}
 	}
 }
 
-// heed needs the lock.
-func (f *Fleet) heed(known []*machine, discards map[string]bool) {
-	for _, m := range known {
+// forgettable tells of each machine whether it would be forgotten without its Secret. It is asked
+// before the Secrets are listed, so that one which is written meanwhile is not taken for deleted.
+func (f *Fleet) forgettable() map[*machine]bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	all := make(map[*machine]bool, len(f.machines))
+	for _, m := range f.machines {
+		all[m] = !m.creating
+	}
+	return all
+}
+
+func (f *Fleet) heed(forgettable map[*machine]bool, discards map[string]bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for m, mayForget := range forgettable {
 		discard, exists := discards[m.Name]
 		m.Unwanted = m.Unwanted || discard
-		if !exists && f.machines[m.Name] == m && m.Stage != model.MachineCreating {
+		if !exists && mayForget && !m.creating && f.machines[m.Name] == m {
 			delete(f.machines, m.Name)
 			f.Wake()
 		}

@@ -40,10 +40,10 @@ func (f *Fleet) startDueTasks(ctx context.Context) {
 			turns.Release(1)
 			continue
 		}
-		m.busy = true
+		m.busy, m.creating = true, task == model.TaskCreate
 		f.work.Go(func() {
 			defer turns.Release(1)
-			defer f.locked(func() { m.busy = false })
+			defer f.locked(func() { m.busy, m.creating = false, false })
 			f.carryOut(ctx, m, task)
 		})
 	}
@@ -57,6 +57,7 @@ func (f *Fleet) turnsOf(m *machine) *semaphore.Weighted {
 	return f.turns[set]
 }
 
+// isReady gives a machine the benefit of the doubt while the Nodes are unknown, so that it is not taken for gone.
 func isReady(kube *model.Kube, m *machine) bool {
 	return kube == nil || kube.Nodes[m.Name] != nil && kube.Nodes[m.Name].Ready
 }
@@ -138,8 +139,6 @@ func (f *Fleet) save(ctx context.Context, m *machine, write writer) (saved bool)
 		_ = clock.Sleep(ctx, readEvery)
 	}
 }
-
-var errForgotten = errors.New("its Secret was deleted")
 
 func (f *Fleet) saveOnce(ctx context.Context, m *machine, write writer) error {
 	f.mu.Lock()
