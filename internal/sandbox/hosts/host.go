@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lotse-k8s/lotse/internal/sandbox/control"
 	"github.com/lotse-k8s/lotse/internal/sandbox/machine"
 )
 
@@ -116,7 +117,7 @@ func (h *host) console() string { return filepath.Join(h.disk, "console.log") }
 
 // run boots the host, and boots it again for as long as it asks to be.
 func (h *host) run(ctx context.Context, m machine.Machine, network *router) error {
-	if !sleep(ctx, time.Until(m.ReadyAt)) {
+	if !control.Sleep(ctx, time.Until(m.ReadyAt)) {
 		return nil
 	}
 	for {
@@ -161,14 +162,4 @@ func (h *host) boot(ctx context.Context, m machine.Machine, network *router) (er
 		"KUBE_DIR=" + h.backend.assets.KubeDir,
 	}
 	return w.ns.do(func() error { return runIsolated(cmd) })
-}
-
-// sleep waits for d, and reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

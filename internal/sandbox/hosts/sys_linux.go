@@ -51,7 +51,7 @@ func setns(file *os.File) error {
 	if err != nil {
 		return err
 	}
-	return control(raw, func(fd int) error { return unix.Setns(fd, unix.CLONE_NEWNET) })
+	return withDescriptor(raw, func(fd int) error { return unix.Setns(fd, unix.CLONE_NEWNET) })
 }
 
 // runIsolated runs cmd as the first process of new mount and PID namespaces.
@@ -70,10 +70,10 @@ func runIsolated(cmd *exec.Cmd) error {
 
 // acceptAnyAddress lets a socket answer for addresses that are not its own.
 func acceptAnyAddress(_, _ string, raw syscall.RawConn) error {
-	return control(raw, func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_IP, unix.IP_TRANSPARENT, 1) })
+	return withDescriptor(raw, func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_IP, unix.IP_TRANSPARENT, 1) })
 }
 
-func control(raw syscall.RawConn, f func(fd int) error) (err error) {
+func withDescriptor(raw syscall.RawConn, f func(fd int) error) (err error) {
 	if closed := raw.Control(func(fd uintptr) { err = f(int(fd)) }); closed != nil {
 		return closed
 	}

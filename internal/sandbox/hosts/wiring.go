@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lotse-k8s/lotse/internal/sandbox/control"
 	"github.com/lotse-k8s/lotse/internal/sandbox/machine"
 )
 
@@ -91,7 +92,7 @@ func (w *wiring) addPrivateNIC(network *router) error {
 
 // plugLate adds an interface to a running host. As at Hetzner, nothing configures it.
 func (w *wiring) plugLate(c cable) {
-	if !sleep(w.ctx, lateNICDelay) {
+	if !control.Sleep(w.ctx, lateNICDelay) {
 		return
 	}
 	if err := w.plug(c); err != nil {

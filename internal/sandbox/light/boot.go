@@ -1,6 +1,7 @@
 package light
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,7 +96,7 @@ func (h *host) runCommands(stage string) error {
 		name := stage + "-" + path.Base(file)
 		if err := h.once(name, func() error {
 			if match := failingCommand.FindStringSubmatch(strings.TrimSpace(h.disk.read(file))); match != nil {
-				return fmt.Errorf("command %s exited with %s", name, max(match[1], "1"))
+				return fmt.Errorf("command %s exited with %s", name, cmp.Or(match[1], "1"))
 			}
 			return nil
 		}); err != nil {

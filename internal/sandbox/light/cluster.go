@@ -130,8 +130,8 @@ func (c *cluster) reporter(who string) func(error) {
 	return func(err error) { c.log.Warn(who+" will try again", "error", err) }
 }
 
-// runServer counts a server in, until the returned function is called.
-func (c *cluster) runServer(n *node) (stopped func()) {
+// enrolServer counts a server in, until the returned function is called.
+func (c *cluster) enrolServer(n *node) (stopped func()) {
 	c.etcd.setRunning(n.member.ID, true)
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -167,8 +167,10 @@ func (c *container) keepRunning(ctx context.Context) {
 func (c *container) runOnce(ctx context.Context) error {
 	spec := c.spec
 	program, err := c.host.program(spec.Image)
-	if err != nil {
-		return startError{map[bool]string{true: "ErrImageNeverPull", false: "ImagePullBackOff"}[spec.ImagePullPolicy == corev1.PullNever], err}
+	if err != nil && spec.ImagePullPolicy == corev1.PullNever {
+		return startError{"ErrImageNeverPull", err}
+	} else if err != nil {
+		return startError{"ImagePullBackOff", err}
 	}
 	ctx, kill := context.WithCancel(ctx)
 	defer kill()

@@ -105,7 +105,7 @@ func (n *node) callJoinAddress(ctx context.Context) (*node, error) {
 	if err := client.Get(ctx, whoPath+string(n.config.Role), &id); err != nil {
 		return nil, fmt.Errorf("failed to retrieve configuration from server: %w", err)
 	}
-	peer := n.host.backend.supervisor(id)
+	peer := n.host.backend.activeNode(id)
 	if peer == nil {
 		return nil, errors.New("server " + strconv.FormatInt(id, 10) + " has stopped")
 	}
@@ -117,8 +117,8 @@ func (n *node) callJoinAddress(ctx context.Context) (*node, error) {
 	return peer, nil
 }
 
-// supervisor returns the k3s that is active on a server, or nil.
-func (b *Backend) supervisor(id int64) *node {
+// activeNode returns the k3s that is active on a server, or nil.
+func (b *Backend) activeNode(id int64) *node {
 	if s := b.server(id); s != nil {
 		if h := s.host.Load(); h != nil {
 			return h.node.Load()

@@ -65,7 +65,7 @@ func (n *node) link(ctx context.Context) bool {
 // run returns when k3s stops, or the node finds itself in another cluster.
 func (k *kubelet) run(ctx context.Context) {
 	c, n := k.cluster, k.node
-	defer c.runKubelet(k)()
+	defer c.enrolKubelet(k)()
 	for {
 		linked := n.link(ctx)
 		if n.host.data.cluster != c {
@@ -88,7 +88,8 @@ func (k *kubelet) run(ctx context.Context) {
 	}
 }
 
-func (c *cluster) runKubelet(k *kubelet) (stopped func()) {
+// enrolKubelet counts a kubelet in, until the returned function is called.
+func (c *cluster) enrolKubelet(k *kubelet) (stopped func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.kubelets[k.node.name] = k

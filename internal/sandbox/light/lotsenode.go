@@ -28,7 +28,7 @@ func (h *host) lotseNode(verb, argument string, stdin io.Reader, stdout io.Write
 		return printLine(stdout, h.log())
 	case "ready":
 		if !h.disk.has(doneDir + "seed") {
-			return errors.New("")
+			return errors.New("") // the script only exits with 1
 		}
 		return nil
 	case "kubeconfig":

@@ -111,7 +111,7 @@ func (n *node) runServer(ctx context.Context, exit context.CancelCauseFunc) erro
 			return n.bury()
 		}
 	}
-	defer n.cluster.runServer(n)()
+	defer n.cluster.enrolServer(n)()
 	if n.config.RunsEtcd() {
 		n.host.tasks.Go(func() { n.exitOnRemoval(ctx, exit) })
 	}
