@@ -56,7 +56,8 @@ func (r *rig) testRunning(t *testing.T) {
 		t.Run("a token of another project is refused and reaches no other pod", s.refusesForeignToken) &&
 		t.Run("a new token reaches the pods that read it", s.spreadsNewToken) &&
 		t.Run("nothing is done while the plan cannot be saved", s.recordsBeforeActing) &&
-		t.Run("the DaemonSet follows versions.agentImage", s.followsImage)
+		t.Run("the DaemonSet follows versions.agentImage", s.followsImage) &&
+		t.Run("nothing is done for a spec that a stalled watch has left behind", s.ignoresOldSpec)
 
 	s.stop()
 	for _, secret := range []string{firstToken, secondToken, foreignToken, s.key.Reveal(), s.key.ServerPassword()} {

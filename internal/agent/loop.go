@@ -60,7 +60,7 @@ func (l *loop) run(ctx context.Context) error {
 
 // pass is the whole of the agent's work, once: observe, plan, record, act, record.
 func (l *loop) pass(ctx context.Context) (*model.Pass, error) {
-	cluster, err := l.record.read(ctx)
+	cluster, err := l.record.begin(ctx)
 	if err != nil {
 		return nil, l.unreadable(err)
 	}
@@ -68,19 +68,25 @@ func (l *loop) pass(ctx context.Context) (*model.Pass, error) {
 		l.memory = model.NewMemory(l.identity, l.runner) // What the old token showed says nothing about the new one.
 	}
 
+	act := guarded{Actions: l.act, confirm: l.record.confirm}
 	var pass *model.Pass
-	within(ctx, stageLimit, func(ctx context.Context) { pass = l.memory.Observe(ctx, l.act, cluster, time.Now()) })
+	within(ctx, stageLimit, func(ctx context.Context) { pass = l.memory.Observe(ctx, act, cluster, time.Now()) })
 	pass.Plan()
 	if err := l.record.savePlan(ctx, cluster); err != nil {
 		return nil, fmt.Errorf("save the plan: %w", err)
 	}
 
-	within(ctx, stageLimit, func(ctx context.Context) { pass.Prepare(ctx, l.act) })
-	l.takeSteps(ctx, pass)
+	within(ctx, stageLimit, func(ctx context.Context) { pass.Prepare(ctx, act) })
+	l.takeSteps(ctx, act, pass)
 
 	pass.Conclude()
 	if err := l.record.saveOutcome(ctx, cluster); err != nil {
 		return nil, fmt.Errorf("save the outcome: %w", err)
+	}
+	if pass.StepDown() || len(pass.Events()) > 0 {
+		if err := l.record.confirm(ctx); err != nil {
+			return nil, fmt.Errorf("confirm the Cluster: %w", err)
+		}
 	}
 	l.token.judge(pass)
 	l.events.publish(pass)

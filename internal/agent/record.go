@@ -2,7 +2,9 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"reflect"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,11 +17,19 @@ import (
 	"github.com/lotse-k8s/lotse/model"
 )
 
-// requestLimit ends the agent's own requests to the Kubernetes API.
-const requestLimit = 15 * time.Second
+const (
+	// requestLimit ends the agent's own requests to the Kubernetes API.
+	requestLimit = 15 * time.Second
+	// trustFor is how long the watch's silence is taken to mean that the Cluster is unchanged.
+	// Asking costs the API server a decoding of the whole status, which is more than an idle pass.
+	trustFor = time.Minute
+)
+
+// errOutdated is a conflict, just as a write on top of that version would be.
+var errOutdated = apierrors.NewConflict(clusters.Resource.GroupResource(), "", errors.New("it has changed since the pass began"))
 
 // record reads our Cluster and writes its status. The loop alone calls it, but for
-// noteVersion and last.
+// noteVersion and last, and for confirm, which steps call side by side.
 type record struct {
 	api    *clusters.Client
 	name   string
@@ -28,6 +38,13 @@ type record struct {
 	stored atomic.Pointer[model.Cluster]
 	// writeTime is what saving has cost since the last rest.
 	writeTime time.Duration
+
+	// asked is when the API server last showed stored to be current. A failed request clears it.
+	asked time.Time
+	// confirmed says that it has done so in this pass, and refusal is why it has not when asked.
+	confirmed  bool
+	refusal    error
+	confirming sync.Mutex
 
 	// newest is the latest version that the watch has seen, and announced says that there is one.
 	newest    atomic.Pointer[string]
@@ -43,19 +60,49 @@ func newRecord(api *clusters.Client, name string, writes prometheus.Counter) *re
 // last returns the Cluster as last read or written, or nil. The caller must not change it.
 func (r *record) last() *model.Cluster { return r.stored.Load() }
 
-// read returns the Cluster as it is now, for the caller to change. It always asks
-// the API server, but fetches the whole object only if someone else has written it.
+// begin returns the Cluster for a pass to change. It may rest on the word of the watch,
+// which can stall. So the pass must call confirm, or save the status, before it does anything.
+func (r *record) begin(ctx context.Context) (*model.Cluster, error) {
+	r.confirmed, r.refusal = false, nil
+	if r.outdated() || time.Since(r.asked) >= trustFor && r.confirm(ctx) != nil {
+		return r.read(ctx)
+	}
+	return r.last().DeepCopy(), nil
+}
+
+// confirm fails unless the API server has shown in this pass that the Cluster is current. It asks at most once.
+func (r *record) confirm(ctx context.Context) error {
+	r.confirming.Lock()
+	defer r.confirming.Unlock()
+	if r.confirmed || r.refusal != nil {
+		return r.refusal
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	defer cancel()
+	version, err := r.api.Version(ctx, r.name)
+	if err == nil && version != r.last().ResourceVersion {
+		err = errOutdated
+	}
+	r.noteAnswer(err)
+	return err
+}
+
+// read fetches the whole Cluster, for the caller to change.
 func (r *record) read(ctx context.Context) (*model.Cluster, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
-	if stored := r.last(); stored != nil {
-		if version, err := r.api.Version(ctx, r.name); err == nil && version == stored.ResourceVersion {
-			return stored.DeepCopy(), nil
-		}
-	}
 	cluster, err := r.api.Get(ctx, r.name)
 	r.stored.Store(cluster)
+	r.noteAnswer(err)
 	return cluster.DeepCopy(), err
+}
+
+// noteAnswer takes the outcome of a request that succeeds only if it leaves stored current.
+func (r *record) noteAnswer(err error) {
+	r.confirmed, r.refusal, r.asked = err == nil, err, time.Time{}
+	if err == nil {
+		r.asked = time.Now()
+	}
 }
 
 // savePlan writes the status if it has changed. It gives a conflict if the Cluster has.
@@ -69,9 +116,12 @@ func (r *record) savePlan(ctx context.Context, cluster *model.Cluster) error {
 // saveOutcome is savePlan for what has been done already. That stays true when the
 // spec is edited meanwhile, so it gives way only to someone else's status.
 func (r *record) saveOutcome(ctx context.Context, cluster *model.Cluster) error {
-	before := r.last()
+	if r.refusal != nil {
+		return r.refusal
+	}
+	before, mayHaveActed := r.last(), r.confirmed
 	err := r.savePlan(ctx, cluster)
-	if !apierrors.IsConflict(err) {
+	if !apierrors.IsConflict(err) || !mayHaveActed {
 		return err
 	}
 	edited, readErr := r.read(ctx)
@@ -93,6 +143,7 @@ func (r *record) write(ctx context.Context, cluster, base *model.Cluster) error 
 	next.Status = *cluster.Status.DeepCopy()
 	err := r.api.SaveStatus(ctx, &next)
 	r.writeTime += time.Since(started)
+	r.noteAnswer(err)
 	if err == nil {
 		r.stored.Store(&next)
 		r.writes.Inc()

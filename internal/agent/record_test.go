@@ -45,10 +45,37 @@ func (r *rig) testRecord(t *testing.T) {
 		record.noteVersion(name, r.cluster(t, name).ResourceVersion)
 		assert.True(t, record.outdated())
 	})
-	t.Run("an edit is read before the watch tells of it", func(t *testing.T) {
+	begin := func(t *testing.T) *model.Cluster {
+		cluster, err := record.begin(t.Context())
+		require.NoError(t, err)
+		return cluster
+	}
+	t.Run("an edit is read once the watch tells of it", func(t *testing.T) {
 		before := read(t)
 		editSpec(t)
-		assert.NotEqual(t, before.Spec.Paused, read(t).Spec.Paused)
+		record.noteVersion(name, r.cluster(t, name).ResourceVersion)
+		assert.NotEqual(t, before.Spec.Paused, begin(t).Spec.Paused)
+	})
+	t.Run("an edit that the watch misses is read when its silence has lasted", func(t *testing.T) {
+		before := read(t)
+		editSpec(t)
+		assert.Equal(t, before.Spec.Paused, begin(t).Spec.Paused)
+		record.asked = record.asked.Add(-trustFor)
+		assert.NotEqual(t, before.Spec.Paused, begin(t).Spec.Paused)
+	})
+	t.Run("a pass that has missed an edit is not confirmed and saves nothing", func(t *testing.T) {
+		for name, attempt := range map[string]func(*model.Cluster) error{
+			"confirm": func(*model.Cluster) error { return record.confirm(t.Context()) },
+			"save": func(cluster *model.Cluster) error {
+				cluster.Status.Nodes = "stale"
+				return record.saveOutcome(t.Context(), cluster)
+			},
+		} {
+			editSpec(t)
+			cluster := begin(t)
+			assert.True(t, apierrors.IsConflict(attempt(cluster)), name)
+			assert.NotEqual(t, cluster.Spec.Paused, begin(t).Spec.Paused, "the next pass has the edit")
+		}
 	})
 	t.Run("a plan for an older spec is not saved", func(t *testing.T) {
 		cluster := read(t)

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -19,13 +20,13 @@ const (
 )
 
 // takeSteps lets each node that is due make progress. A failure is in the status, and stops no other node.
-func (l *loop) takeSteps(ctx context.Context, pass *model.Pass) {
+func (l *loop) takeSteps(ctx context.Context, act model.Actions, pass *model.Pass) {
 	due := pass.Due()
 	finished := l.turns.take(len(due), func(i int) {
 		node, phase := due[i], due[i].Phase()
 		var err error
-		within(ctx, stepLimit, func(ctx context.Context) { err = node.MakeProgress(ctx, l.act, pass) })
-		if err != nil && ctx.Err() == nil {
+		within(ctx, stepLimit, func(ctx context.Context) { err = node.MakeProgress(ctx, act, pass) })
+		if err != nil && ctx.Err() == nil && !errors.Is(err, errUnconfirmed) {
 			l.metrics.stepErrors.WithLabelValues(string(phase)).Inc()
 			l.events.stepFailed(node.Name, phase, err)
 		}

@@ -1,0 +1,114 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lotse-k8s/lotse/actions"
+	"github.com/lotse-k8s/lotse/model"
+)
+
+// errUnconfirmed tells the model to ask again, which it does in a pass that has read the Cluster anew.
+var errUnconfirmed = fmt.Errorf("%w: the Cluster may have changed", model.ErrPending)
+
+// guarded lets reads through, and holds each change until the Cluster that it was decided on is
+// known to be current. So no pass acts on an old spec, and one with nothing to do need not ask.
+type guarded struct {
+	*actions.Actions
+	confirm func(context.Context) error
+}
+
+func (g guarded) do(ctx context.Context, change func() error) error {
+	if g.confirm(ctx) != nil {
+		return errUnconfirmed
+	}
+	return change()
+}
+
+// create is do for a change that gives a result.
+func create[In, Out any](ctx context.Context, g guarded, change func(*actions.Actions, context.Context, In) (Out, error), in In) (out Out, err error) {
+	if g.confirm(ctx) != nil {
+		return out, errUnconfirmed
+	}
+	return change(g.Actions, ctx, in)
+}
+
+func (g guarded) OrderServer(ctx context.Context, order model.Order) (model.Server, error) {
+	return create(ctx, g, (*actions.Actions).OrderServer, order)
+}
+
+func (g guarded) SetPower(ctx context.Context, id string, power model.Power) error {
+	return g.do(ctx, func() error { return g.Actions.SetPower(ctx, id, power) })
+}
+
+func (g guarded) DeleteServer(ctx context.Context, id string) error {
+	return g.do(ctx, func() error { return g.Actions.DeleteServer(ctx, id) })
+}
+
+func (g guarded) CreateNetwork(ctx context.Context, network model.Network) (model.Network, error) {
+	return create(ctx, g, (*actions.Actions).CreateNetwork, network)
+}
+
+func (g guarded) SetNetworkLabels(ctx context.Context, id string, labels map[string]string) error {
+	return g.do(ctx, func() error { return g.Actions.SetNetworkLabels(ctx, id, labels) })
+}
+
+func (g guarded) PutFirewall(ctx context.Context, firewall model.Firewall) (model.Firewall, error) {
+	return create(ctx, g, (*actions.Actions).PutFirewall, firewall)
+}
+
+func (g guarded) CreateLoadBalancer(ctx context.Context, balancer model.LoadBalancer) (model.LoadBalancer, error) {
+	return create(ctx, g, (*actions.Actions).CreateLoadBalancer, balancer)
+}
+
+func (g guarded) SetTarget(ctx context.Context, balancerID, serverID string, present bool) error {
+	return g.do(ctx, func() error { return g.Actions.SetTarget(ctx, balancerID, serverID, present) })
+}
+
+func (g guarded) CreateSSHKey(ctx context.Context, key model.SSHKey) (model.SSHKey, error) {
+	return create(ctx, g, (*actions.Actions).CreateSSHKey, key)
+}
+
+func (g guarded) CreatePlacementGroup(ctx context.Context, group model.PlacementGroup) (model.PlacementGroup, error) {
+	return create(ctx, g, (*actions.Actions).CreatePlacementGroup, group)
+}
+
+func (g guarded) DeleteResource(ctx context.Context, kind model.ResourceKind, id string) error {
+	return g.do(ctx, func() error { return g.Actions.DeleteResource(ctx, kind, id) })
+}
+
+func (g guarded) HandOver(ctx context.Context, handOver model.HandOver) error {
+	return g.do(ctx, func() error { return g.Actions.HandOver(ctx, handOver) })
+}
+
+func (g guarded) RestartK3s(ctx context.Context, host model.Host, id string) error {
+	return g.do(ctx, func() error { return g.Actions.RestartK3s(ctx, host, id) })
+}
+
+func (g guarded) CopySnapshot(ctx context.Context, from, to model.Host) error {
+	return g.do(ctx, func() error { return g.Actions.CopySnapshot(ctx, from, to) })
+}
+
+func (g guarded) PatchNode(ctx context.Context, patch model.NodePatch) error {
+	return g.do(ctx, func() error { return g.Actions.PatchNode(ctx, patch) })
+}
+
+func (g guarded) DeleteNode(ctx context.Context, name string) error {
+	return g.do(ctx, func() error { return g.Actions.DeleteNode(ctx, name) })
+}
+
+func (g guarded) EvictPod(ctx context.Context, pod *model.Pod) error {
+	return g.do(ctx, func() error { return g.Actions.EvictPod(ctx, pod) })
+}
+
+func (g guarded) RemoveMember(ctx context.Context, node string, member model.Member) error {
+	return g.do(ctx, func() error { return g.Actions.RemoveMember(ctx, node, member) })
+}
+
+func (g guarded) StoreSnapshot(ctx context.Context, order *model.SnapshotOrder) error {
+	return g.do(ctx, func() error { return g.Actions.StoreSnapshot(ctx, order) })
+}
+
+func (g guarded) DeleteSnapshot(ctx context.Context, secretName, name string) error {
+	return g.do(ctx, func() error { return g.Actions.DeleteSnapshot(ctx, secretName, name) })
+}
