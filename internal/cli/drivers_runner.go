@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lotse-k8s/lotse/internal/driver"
+	"github.com/lotse-k8s/lotse/internal/pages"
 	"github.com/lotse-k8s/lotse/rest"
 )
 
@@ -43,6 +44,7 @@ func (a *app) driverRunnerCommand() *cobra.Command {
 				Limits:  driver.DefaultLimits,
 				Log:     slog.New(slog.NewJSONHandler(a.Stderr, nil)),
 			}
+			pages.Release()
 			return runner.Serve(command.Context(), listener)
 		},
 	}
