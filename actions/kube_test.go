@@ -3,6 +3,7 @@ package actions
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -204,4 +205,14 @@ func (r *kubeRig) removesMembers(t *testing.T) {
 		assert.Equal(t, "true", node.Labels[label.EtcdRole])
 		assert.Equal(t, placeholder, model.NodeFrom(node).Placeholder)
 	}
+}
+
+func TestReplicasShareTheirLabels(t *testing.T) {
+	keep := podsSharingLabels()
+	labelsOf := func(app string) map[string]string {
+		return keep(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": app}}}).Labels
+	}
+	first, other, second := labelsOf("web"), labelsOf("db"), labelsOf("web")
+	assert.Equal(t, reflect.ValueOf(first).Pointer(), reflect.ValueOf(second).Pointer())
+	assert.Equal(t, map[string]string{"app": "db"}, other)
 }

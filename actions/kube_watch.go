@@ -12,7 +12,9 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/lru"
 
 	"github.com/lotse-k8s/lotse/manifests"
 	"github.com/lotse-k8s/lotse/model"
@@ -37,7 +39,7 @@ type caches struct {
 func (k *Kube) Watch(ctx context.Context, wake func()) error {
 	c := &caches{}
 	c.nodes = follow(ctx, every(k.core.RESTClient(), "nodes"), model.NodeFrom, func(*model.Node) { wake() })
-	c.pods = follow(ctx, every(k.core.RESTClient(), "pods"), model.PodFrom, func(pod *model.Pod) {
+	c.pods = follow(ctx, every(k.core.RESTClient(), "pods"), podsSharingLabels(), func(pod *model.Pod) {
 		// Pods come and go all the time. Only one that fits no node, or holds up a drain, is urgent.
 		if node := c.nodes.get(pod.Node); pod.Unschedulable || node != nil && node.Cordoned {
 			wake()
@@ -123,6 +125,21 @@ func agentPods(client cache.Getter) *cache.ListWatch {
 	return cache.NewFilteredListWatchFromClient(client, "pods", manifests.Namespace, func(options *metav1.ListOptions) {
 		options.LabelSelector = manifests.AgentSelector
 	})
+}
+
+// podsSharingLabels is [model.PodFrom] with one map of labels for like pods. A map of
+// its own would be twice the size of all else that is kept of a pod.
+func podsSharingLabels() func(*corev1.Pod) *model.Pod {
+	recent := lru.New(256) // Replicas are listed in a row, and mostly start together.
+	return func(pod *corev1.Pod) *model.Pod {
+		kept, key := model.PodFrom(pod), labels.Set(pod.Labels).String()
+		if shared, found := recent.Get(key); found {
+			kept.Labels = shared.(map[string]string)
+		} else {
+			recent.Add(key, kept.Labels)
+		}
+		return kept
+	}
 }
 
 // readyOn returns the node of a pod that is Ready and is not being deleted.

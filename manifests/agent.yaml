@@ -62,6 +62,9 @@ spec:
               value: $(HOST_IP):9791
             - name: LOTSE_DRIVER_DIR
               value: /run/drivers
+            # At rest it makes little garbage, so collecting it sooner costs next to nothing.
+            - name: GOGC
+              value: "50"
             # Its own server's API.
             - name: KUBERNETES_SERVICE_HOST
               value: 127.0.0.1
