@@ -40,7 +40,7 @@ func BenchmarkLarge(b *testing.B) {
 
 func rest100(r *rig) {
 	r.runPods("base", 3000)
-	r.watchRest("100 nodes and 3,000 pods", time.Minute, 0.5, 50)
+	r.watchRest("100 nodes and 3,000 pods", 0.5, 50)
 }
 
 func grow500(r *rig) {
@@ -54,7 +54,7 @@ func grow500(r *rig) {
 func rest1000(r *rig) {
 	r.resize(web, 900)
 	r.runPods("web", 10000)
-	r.watchRest("1,000 nodes and 10,000 pods", 30*time.Second, untargeted, 150)
+	r.watchRest("1,000 nodes and 10,000 pods", untargeted, 150)
 
 	edit := r.WriteFile("edit.yaml", strings.Replace(largeCluster, "cx23, locations: [fsn1, nbg1, hel1], replicas: 0", "cx33, locations: [fsn1, nbg1, hel1], replicas: 900", 1))
 	start := time.Now()
@@ -78,7 +78,8 @@ func (r *rig) runPods(set string, total int) {
 }
 
 // watchRest reports what the leader uses while it has nothing to do.
-func (r *rig) watchRest(size string, period time.Duration, mostCPU, mostMemory float64) {
+func (r *rig) watchRest(size string, mostCPU, mostMemory float64) {
+	const period = time.Minute // so that one of its passes asks the API server for the Cluster's version
 	leader := r.leader()
 	before := leader.metrics()
 	time.Sleep(period)
@@ -91,5 +92,5 @@ func (r *rig) watchRest(size string, period time.Duration, mostCPU, mostMemory f
 	report("  resident memory", resident, mostMemory, "MiB")
 	report("  of that, not the binary's own pages", anonymous, mostMemory, "MiB")
 	report("  its peak on the way there", peak, untargeted, "MiB")
-	report("  a pass, with its request to the API server", 1000*rise("lotse_pass_duration_seconds_sum")/rise("lotse_pass_duration_seconds_count"), 20, "ms")
+	report("  a pass, on average", 1000*rise("lotse_pass_duration_seconds_sum")/rise("lotse_pass_duration_seconds_count"), 20, "ms")
 }
