@@ -61,6 +61,10 @@ func (g guarded) CreateLoadBalancer(ctx context.Context, balancer model.LoadBala
 	return create(ctx, g, (*actions.Actions).CreateLoadBalancer, balancer)
 }
 
+func (g guarded) AttachLoadBalancer(ctx context.Context, balancerID, networkID string) error {
+	return g.do(ctx, func() error { return g.Actions.AttachLoadBalancer(ctx, balancerID, networkID) })
+}
+
 func (g guarded) SetTarget(ctx context.Context, balancerID, serverID string, present bool) error {
 	return g.do(ctx, func() error { return g.Actions.SetTarget(ctx, balancerID, serverID, present) })
 }
