@@ -57,6 +57,7 @@ func (r *rig) testRights(t *testing.T) {
 
 func clusterNamed(name string) string {
 	return `{apiVersion: lotse.dev/v1, kind: Cluster, metadata: {name: ` + name + `}, spec: {paused: true,
+  versions: {agentImage: "registry.example.com/lotse:1"}, # so that it does not matter how the test binary is linked
   nodeSets: [{name: api, apiServer: true, serverType: cx23, locations: [fsn1], replicas: 1}]}}`
 }
 
