@@ -56,6 +56,16 @@ func readLog(path string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
+// assertNoRace finds the reports of a LOTSE_TEST_BINARY that was built with -race.
+func (s *Sandbox) assertNoRace() {
+	for path, text := range s.Logs() {
+		if _, report, found := strings.Cut(text, "WARNING: DATA RACE"); found {
+			report, _, _ = strings.Cut(report, "==================")
+			s.t.Errorf("%s has a data race:%s", path, report)
+		}
+	}
+}
+
 func (s *Sandbox) explainFailure() {
 	if !s.t.Failed() {
 		return

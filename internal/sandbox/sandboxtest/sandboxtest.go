@@ -71,6 +71,7 @@ func (s *Sandbox) Attach() {
 	}
 	s.Console = cloudtest.NewClient(s.ConsoleURL+cloud.APIPath, s.ConsoleToken)
 	s.t.Cleanup(s.explainFailure)
+	s.t.Cleanup(s.assertNoRace)
 }
 
 // Dir makes a folder for a sandbox. Its path is short enough for sockets, as that of t.TempDir may not be.
