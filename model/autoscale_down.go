@@ -216,6 +216,7 @@ func (s *scaler) release(n *node) {
 		}
 	}
 	if s.remove(n, "the autoscaler does not need it: "+why) {
+		n.LeavesBy = byAutoscaler
 		n.set.Target--
 		for _, pod := range s.kube.Pods[n.Name] {
 			if pod.workload() {

@@ -83,12 +83,16 @@ func (p *Pass) evictPods(ctx context.Context, act Actions, n *node) (remaining s
 	}
 	n.notes.evicted = p.now
 	slices.SortFunc(pods, func(a, b *Pod) int { return cmp.Compare(a.String(), b.String()) })
-	var refused, stopping []string
+	var spared, refused, stopping []string
 	for _, pod := range pods {
 		if !pod.movable() {
 			continue
 		}
 		if pod.Deadline.IsZero() {
+			if p.spares(n, pod) {
+				spared = append(spared, pod.String())
+				continue
+			}
 			if err := act.EvictPod(ctx, pod); err != nil {
 				refused = append(refused, fmt.Sprintf("pod %s (%v)", pod, err))
 				continue
@@ -101,6 +105,8 @@ func (p *Pass) evictPods(ctx context.Context, act Actions, n *node) (remaining s
 	switch attached := p.attachedVolumes(n, pods); {
 	case len(refused) > 0:
 		return "the eviction of " + someOf(refused), nil
+	case len(spared) > 0:
+		return "pods that must not be evicted to end or be deleted: " + someOf(spared), nil
 	case len(stopping) > 0:
 		return "pods to stop: " + someOf(stopping), nil
 	case len(attached) > 0:

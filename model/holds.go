@@ -20,7 +20,7 @@ func (p *Pass) hold(n *node) string {
 	if data := p.localData(n); data != "" {
 		return data
 	}
-	if n.urgent != "" || p.named(n) {
+	if p.overridesHolds(n) {
 		return ""
 	}
 	const lifted = "the annotation " + label.DoNotDisrupt + " to be taken off "
@@ -36,6 +36,20 @@ func (p *Pass) hold(n *node) string {
 		}
 	}
 	return ""
+}
+
+func (p *Pass) overridesHolds(n *node) bool { return n.urgent != "" || p.named(n) }
+
+// The values of [NodeStatus.LeavesBy].
+const byChoice, byAutoscaler = "choice", "autoscaler"
+
+// spares reports whether a drain must leave a pod be. The removal was decided on a
+// cached view, and the scheduler could use the node until it was cordoned.
+func (p *Pass) spares(n *node, pod *Pod) bool {
+	if n.LeavesBy == "" || n.askedToGo() != "" || p.named(n) || n.cameBack(pod) {
+		return false
+	}
+	return pod.HoldsNode || n.LeavesBy == byAutoscaler && pod.anchored()
 }
 
 // localData names a volume whose only copy is on the node's disk.

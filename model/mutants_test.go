@@ -25,6 +25,7 @@ var mutants = []struct{ rule, file, old, new string }{
 	{"only what has our label is ours", "observe_servers.go", "return labels[label.ClusterID] == p.memory.identity.ID", "return labels[label.ClusterID] != \"-\""},
 	{"absence from a list is not gone", "observe_servers.go", "err = p.look(ctx, act, n)", "p.lose(n, false)"},
 	{"a drain waits for its pods", "drain.go", `case remaining == "":`, "case true:"},
+	{"a drain spares a late pod that must stay", "drain.go", "if p.spares(n, pod) {", "if false {"},
 	{"a dead server is off before its volumes move", "drain.go", "case n.gone || n.off():", "case true:"},
 	{"a rollout keeps its surge", "rollout.go", "return set.Target + surge -", "return set.Target + 3*surge -"},
 	{"new comes before old", "rollout.go", "after >= p.fewestAvailable(n, open) &&", "(open || true) &&"},

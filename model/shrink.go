@@ -106,6 +106,9 @@ func (p *Pass) remove(n *node, reason string) bool {
 	if !n.in(Create) && !p.sure() { // One that waited for a new list would be ordered meanwhile.
 		return false
 	}
+	if !p.overridesHolds(n) {
+		n.LeavesBy = byChoice
+	}
 	n.become(Delete, reason, p.now)
 	return true
 }

@@ -184,6 +184,9 @@ type NodeStatus struct {
 	// Whether it was given up as dead, so that its pods cannot be waited for.
 	// +optional
 	Dead bool `json:"dead,omitempty"`
+	// Set if nothing forces it to go: choice or autoscaler. Its drain then waits for the pods that would have held it.
+	// +optional
+	LeavesBy string `json:"leavesBy,omitempty"`
 	// Whether the cloud has accepted the deletion of its server.
 	// +optional
 	Released bool `json:"released,omitempty"`

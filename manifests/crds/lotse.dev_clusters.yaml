@@ -1071,6 +1071,11 @@ spec:
                             description: The server that it joins through, from when
                               it may join until it has.
                             type: string
+                          leavesBy:
+                            description: 'Set if nothing forces it to go: choice or
+                              autoscaler. Its drain then waits for the pods that would
+                              have held it.'
+                            type: string
                           location:
                             description: The server's location; before the order,
                               the one to try first.
