@@ -98,7 +98,7 @@ func (c Config) handover(h model.HandOver) (tmpl.Handover, error) {
 		Mesh:          h.Network.Mode == model.NetworkMesh,
 		Founder:       h.Founder,
 		JoinURL:       h.JoinEndpoint,
-		StartTaint:    label.NotUpTaint + "=true:NoExecute",
+		StartTaint:    label.NotUpTaint + "=true:NoSchedule",
 		ProviderID:    "hcloud://" + h.Host.CloudID,
 		PublicIP:      publicIP,
 		PrivateIP:     privateIP,

@@ -97,6 +97,12 @@ func TestFounderGetsTheSeedAndTheSnapshot(t *testing.T) {
 	assert.Equal(t, "etcd", server.read("/var/lib/lotse/restore.db"))
 }
 
+func TestTheStartTaintEvictsNoPod(t *testing.T) {
+	config := sshConfig(t)
+	server := joinedServer(t, config, "prod-api-1", "203.0.113.1")
+	assert.Contains(t, server.read("/etc/rancher/k3s/config.yaml.d/50-join.yaml"), "lotse-not-up=true:NoSchedule")
+}
+
 func TestSecondHandOverChangesNothing(t *testing.T) {
 	config := sshConfig(t)
 	server := joinedServer(t, config, "prod-api-1", "203.0.113.1")

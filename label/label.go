@@ -102,7 +102,8 @@ const (
 	// Finalizer holds a deleted Node until its server is gone.
 	Finalizer = "lotse.dev/server"
 	// NotUpTaint keeps pods off a Node until it is Ready and labelled. The prefix
-	// makes cluster-autoscaler treat it as a start-up taint.
+	// makes cluster-autoscaler treat it as a start-up taint. Its effect is NoSchedule: with NoExecute,
+	// Kubernetes can delete a pod that is bound just after the taint is lifted.
 	NotUpTaint = "startup-taint.cluster-autoscaler.kubernetes.io/lotse-not-up"
 )
 

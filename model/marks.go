@@ -74,7 +74,7 @@ func (n *node) markPatch(phase Phase) NodePatch {
 		SetLabels:      m.labels,
 		SetAnnotations: edited(m.annotations, map[string]string{label.Phase: string(phase), label.PublicIP: n.PublicIP}, nil),
 		SetTaints:      m.taints,
-		RemoveTaints:   []corev1.Taint{{Key: label.NotUpTaint, Effect: corev1.TaintEffectNoExecute}},
+		RemoveTaints:   []corev1.Taint{{Key: label.NotUpTaint, Effect: corev1.TaintEffectNoSchedule}},
 		AddFinalizer:   true,
 	}
 	if n.set.spec == nil {

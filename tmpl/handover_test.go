@@ -23,7 +23,7 @@ const joinPath = "etc/rancher/k3s/config.yaml.d/50-join.yaml"
 func handoverFor(node tmpl.Node) tmpl.Handover {
 	h := tmpl.Handover{
 		Server: node.IsServer(), Foreign: node.Foreign, Mesh: node.Mesh,
-		JoinURL: "https://10.0.0.2:6443", StartTaint: "not-up=true:NoExecute", ProviderID: "hcloud://7",
+		JoinURL: "https://10.0.0.2:6443", StartTaint: "not-up=true:NoSchedule", ProviderID: "hcloud://7",
 		PublicIP: netip.MustParseAddr("203.0.113.7"), APIAddress: "203.0.113.9",
 		HostKey: tmpl.KeyPair{Private: "lasting\n", Public: "ssh-ed25519 LASTING"},
 		Token:   "role-token", AgentPassword: "agent-password",
@@ -67,7 +67,7 @@ func unpack(t *testing.T, h tmpl.Handover) map[string]string {
 
 func TestEachRoleGetsItsAddresses(t *testing.T) {
 	const all = "node-external-ip: 203.0.113.7\nkubelet-arg+: ['provider-id=hcloud://7']\n"
-	const joiner = all + "server: https://10.0.0.2:6443\nnode-taint: ['not-up=true:NoExecute']\n"
+	const joiner = all + "server: https://10.0.0.2:6443\nnode-taint: ['not-up=true:NoSchedule']\n"
 	for role, want := range map[string]string{
 		"worker":      joiner + "node-ip: 10.0.0.7",
 		"server":      joiner + "node-ip: 10.0.0.7\ntls-san: [203.0.113.9]\nadvertise-address: 10.0.0.7",

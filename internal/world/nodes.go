@@ -42,7 +42,7 @@ func (w *World) register(s *server) {
 		node.Labels[label.EtcdRole] = "true"
 	}
 	if !s.handOver.Founder {
-		node.Spec.Taints = []corev1.Taint{{Key: label.NotUpTaint, Value: "true", Effect: corev1.TaintEffectNoExecute}}
+		node.Spec.Taints = []corev1.Taint{{Key: label.NotUpTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule}}
 	}
 	if s.registered = true; w.nodes[s.node] == nil {
 		w.nodes[s.node], w.kube = node, nil
