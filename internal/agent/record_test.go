@@ -101,3 +101,18 @@ func (r *rig) testRecord(t *testing.T) {
 		assert.Equal(t, "theirs", read(t).Status.Nodes)
 	})
 }
+
+func TestAChangeAtAnyDepthOfTheStatusCounts(t *testing.T) {
+	saved := &model.Cluster{Status: model.ClusterStatus{NodeSets: []*model.NodeSetStatus{{Nodes: []*model.NodeStatus{{Name: "a"}}}}}}
+	assert.True(t, identical(saved.Status, saved.DeepCopy().Status))
+	for name, change := range map[string]func(*model.ClusterStatus){
+		"the cluster":   func(s *model.ClusterStatus) { s.EtcdTurn = "a" },
+		"a set":         func(s *model.ClusterStatus) { s.NodeSets[0].Target++ },
+		"a node":        func(s *model.ClusterStatus) { s.NodeSets[0].Nodes[0].Dead = true },
+		"a damaged set": func(s *model.ClusterStatus) { s.NodeSets[0] = nil },
+	} {
+		changed := saved.DeepCopy()
+		change(&changed.Status)
+		assert.False(t, sameStatus(changed, saved), name)
+	}
+}
