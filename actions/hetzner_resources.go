@@ -62,7 +62,7 @@ func (h *Hetzner) SetNetworkLabels(ctx context.Context, id string, labels map[st
 	return h.SetLabels(ctx, model.KindNetwork, id, labels)
 }
 
-// SetLabels replaces the labels of a network, firewall or volume.
+// SetLabels replaces the labels of a network, firewall, load balancer or volume.
 func (h *Hetzner) SetLabels(ctx context.Context, kind model.ResourceKind, id string, labels map[string]string) error {
 	number, err := parseID(id)
 	if err != nil {
@@ -73,6 +73,8 @@ func (h *Hetzner) SetLabels(ctx context.Context, kind model.ResourceKind, id str
 		_, _, err = h.api.Network.Update(ctx, &hcloud.Network{ID: number}, hcloud.NetworkUpdateOpts{Labels: labels})
 	case model.KindFirewall:
 		_, _, err = h.api.Firewall.Update(ctx, &hcloud.Firewall{ID: number}, hcloud.FirewallUpdateOpts{Labels: labels})
+	case model.KindLoadBalancer:
+		_, _, err = h.api.LoadBalancer.Update(ctx, &hcloud.LoadBalancer{ID: number}, hcloud.LoadBalancerUpdateOpts{Labels: labels})
 	case model.KindVolume:
 		_, _, err = h.api.Volume.Update(ctx, &hcloud.Volume{ID: number}, hcloud.VolumeUpdateOpts{Labels: labels})
 	default:

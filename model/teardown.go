@@ -17,7 +17,7 @@ type Demolition interface {
 	DeleteServer(ctx context.Context, id string) error
 	// DeleteResource is as in [Infrastructure].
 	DeleteResource(ctx context.Context, kind ResourceKind, id string) error
-	// SetLabels replaces the labels of a network or volume.
+	// SetLabels replaces the labels of a network, load balancer or volume.
 	SetLabels(ctx context.Context, kind ResourceKind, id string, labels map[string]string) error
 }
 
@@ -60,9 +60,8 @@ func (e *Estate) CheckUnprotected() error {
 func (e *Estate) NextStage() *Stage {
 	for _, stage := range []func() *Stage{
 		e.markDeleting,
-		e.stopAgent,              // or it would buy what we delete
-		e.claimVolumes,           // while the servers still show what is attached to them
-		e.deleteServiceBalancers, // while their targets still show whose they are
+		e.stopAgent,     // or it would buy what we delete
+		e.claimAttached, // while the servers still show what is attached to them
 		e.deleteBilled,
 		e.deleteSurroundings, // no server is ever without its firewall
 		e.deleteNetworks,     // last, because it says that the cluster is being deleted
@@ -97,31 +96,27 @@ func (e *Estate) stopAgent() *Stage {
 	return stageOf("Powering off the API servers, so that the agent buys nothing more", steps)
 }
 
-func (e *Estate) claimVolumes() *Stage {
+func (e *Estate) claimAttached() *Stage {
 	var steps []TeardownStep
-	for _, volume := range e.Volumes {
-		if volume.Labels[label.ClusterID] != e.ID {
-			steps = append(steps, labelStep(KindVolume, volume.Resource, map[string]string{label.ClusterID: e.ID, label.Cluster: e.Name}))
+	claim := func(kind ResourceKind, r Resource) {
+		if r.Labels[label.ClusterID] != e.ID {
+			steps = append(steps, labelStep(kind, r, map[string]string{label.ClusterID: e.ID, label.Cluster: e.Name}))
 		}
 	}
-	return stageOf("Labelling the volumes", steps)
-}
-
-func (e *Estate) deleteServiceBalancers() *Stage {
-	var steps []TeardownStep
 	for _, balancer := range e.LoadBalancers {
-		if balancer.Labels[label.ClusterID] != e.ID {
-			steps = append(steps, deleteStep(KindLoadBalancer, balancer.Resource))
-		}
+		claim(KindLoadBalancer, balancer.Resource)
 	}
-	return stageOf("Deleting the Services' load balancers", steps)
+	for _, volume := range e.Volumes {
+		claim(KindVolume, volume.Resource)
+	}
+	return stageOf("Labelling the Services' load balancers and the volumes", steps)
 }
 
 func (e *Estate) deleteBilled() *Stage {
 	if len(e.Servers)+len(e.LoadBalancers) == 0 {
 		return nil
 	}
-	stage := &Stage{Doing: "Deleting the servers and the API's load balancer"}
+	stage := &Stage{Doing: "Deleting the servers and load balancers"}
 	for _, balancer := range e.LoadBalancers {
 		stage.Steps = append(stage.Steps, deleteStep(KindLoadBalancer, balancer.Resource))
 	}

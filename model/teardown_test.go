@@ -24,3 +24,16 @@ func TestASparedBalancerStaysSparedWhenItsOtherTargetsGo(t *testing.T) {
 	assert.Empty(t, later.LoadBalancers)
 	assert.Equal(t, shown.Spared, later.Spared)
 }
+
+func TestALoadBalancerThatWillNotGoKeepsNoServerOnTheBill(t *testing.T) {
+	ours := map[string]string{label.ClusterID: "s"}
+	var project model.Inventory
+	project.Servers = []model.Server{{ID: "1", Labels: ours, State: model.ServerOff}}
+	project.LoadBalancers = []model.LoadBalancer{{
+		Resource: model.Resource{ID: "2", Labels: map[string]string{label.ServiceUID: "3"}}, Targets: []string{"1"},
+	}}
+	assert.Contains(t, project.Estate("s", "shop").NextStage().Doing, "Labelling")
+
+	project.LoadBalancers[0].Labels[label.ClusterID] = "s"
+	assert.Len(t, project.Estate("s", "shop").NextStage().Steps, 2, "both go in one stage")
+}

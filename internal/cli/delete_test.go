@@ -154,7 +154,7 @@ func TestDeleteLeavesAndNamesTheLoadBalancersThatOthersUse(t *testing.T) {
 	stdout, stderr, code := d.lotse("yes\n", "delete", "shop")
 	require.Zero(t, code, stderr)
 	assert.ElementsMatch(t, append(others, "s-data", "with-blog", "with-someone", "with-selector"), d.names())
-	assert.Empty(t, d.Requests().Matching("PUT /load_balancers/*"))
+	assert.Len(t, d.Requests().Matching("PUT /load_balancers/*"), 1, "only the cluster's own is labelled")
 	assert.Regexp(t, `(?s)with-blog.*with-someone.*with-selector.*Delete shop for good\?`, stderr)
 	assert.Regexp(t, `with-blog .* a month +it has targets that are not the cluster's\n`, stdout)
 	assert.Regexp(t, `with-someone .*; it loses the cluster's network\n`, stdout)
