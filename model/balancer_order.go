@@ -73,14 +73,14 @@ func (p *Pass) awaitAddress(ctx context.Context, act Actions, balancer *LoadBala
 	}
 	setbacks, here := p.setbacksFor(nil), balancerIn(balancer.Location)
 	if setbacks.rounds(here) > 0 || p.mayHaveServed(balancer) {
-		setbacks.add(here, 1, 0) // so that they are not forgotten, which would lift this brake
+		setbacks.add(here, 1) // so that they are not forgotten, which would lift this brake
 		p.report(reasonResourceFailed, "the load balancer has no address; delete it in the Hetzner Console, and another is made")
 		return nil
 	}
 	if err := p.removeBalancer(ctx, act, balancer.ID); err != nil {
 		return err
 	}
-	setbacks.add(here, setbacksToMoveOn, 0)
+	setbacks.add(here, setbacksToMoveOn)
 	p.wakeIn(0)
 	return nil
 }

@@ -17,7 +17,7 @@ const (
 // failJoin gives up a node that is still booting.
 func (p *Pass) failJoin(n *node, reason string) {
 	if n.in(Creating) { // Its server never ran, which is the supplier's fault and not the set's.
-		p.setbacksFor(n.set).add(n.bought(), 1, 0)
+		p.setbacksFor(n.set).add(n.bought(), 1)
 	}
 	n.failure = reason
 	n.become(Delete, reason, p.now)

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -26,8 +27,9 @@ type setbacks struct {
 type setbackKey struct{ serverType, location string }
 
 type setbackRun struct {
-	count  int
-	latest time.Time
+	// errors is how many of count are failed requests.
+	count, errors int
+	latest        time.Time
 }
 
 func (o offer) setbackKey() setbackKey { return setbackKey{o.serverType, o.location} }
@@ -52,22 +54,25 @@ func (v setbackView) run(o offer) setbackRun {
 	return setbackRun{}
 }
 
-// add counts failures of an offer, unless the latest is more recent than spell.
-func (v setbackView) add(o offer, count int, spell time.Duration) {
+// update changes an offer's run, unless its latest failure is more recent than spell.
+func (v setbackView) update(o offer, spell time.Duration, count, failedRequests int) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.runs == nil {
 		v.runs = map[setbackKey]setbackRun{}
 	}
 	if run := v.run(o); v.now.Sub(run.latest) >= spell {
-		v.runs[o.setbackKey()] = setbackRun{run.count + count, v.now}
+		v.runs[o.setbackKey()] = setbackRun{run.count + count, run.errors + failedRequests, v.now}
 	}
 }
+
+// add counts orders that Hetzner accepted and did not deliver.
+func (v setbackView) add(o offer, count int) { v.update(o, 0, count, 0) }
 
 // noteError counts a request that Hetzner failed or did not answer.
 func (v setbackView) noteError(o offer, err error) {
 	if errors.Is(err, ErrUnavailable) {
-		v.add(o, 1, outageSpell)
+		v.update(o, outageSpell, 1, 1)
 	}
 }
 
@@ -84,8 +89,22 @@ func (v setbackView) rounds(o offer) int {
 	return v.run(o).count / setbacksToMoveOn
 }
 
-// failingLast reorders the offers in place.
+func (v setbackView) undeliveredRounds(o offer) int {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	run := v.run(o)
+	return (run.count - run.errors) / setbacksToMoveOn
+}
+
+// failingLast reorders the offers in place. Failed requests move on only to another location: they may be
+// an outage of all orders, and a dearer type that is bought as it ends would stay on the bill.
 func (v setbackView) failingLast(offers []offer) []offer {
-	slices.SortStableFunc(offers, func(a, b offer) int { return v.rounds(a) - v.rounds(b) })
+	given := slices.Clone(offers)
+	typeRank := func(o offer) int {
+		return slices.IndexFunc(given, func(first offer) bool { return first.serverType == o.serverType })
+	}
+	slices.SortStableFunc(offers, func(a, b offer) int {
+		return cmp.Or(v.undeliveredRounds(a)-v.undeliveredRounds(b), typeRank(a)-typeRank(b), v.rounds(a)-v.rounds(b))
+	})
 	return offers
 }
