@@ -106,7 +106,7 @@ func (p *Pass) evictPods(ctx context.Context, act Actions, n *node) (remaining s
 	case len(refused) > 0:
 		return "the eviction of " + someOf(refused), nil
 	case len(spared) > 0:
-		return "pods that must not be evicted to end or be deleted: " + someOf(spared), nil
+		return fmt.Sprintf("the end of pod %s, which only `lotse remove %s` evicts", someOf(spared), n.Name), nil
 	case len(stopping) > 0:
 		return "pods to stop: " + someOf(stopping), nil
 	case len(attached) > 0:

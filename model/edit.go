@@ -50,6 +50,9 @@ func (c *Cluster) RemoveNodes(names ...string) error {
 }
 
 func (c *Cluster) lowerFor(name string, listed []string) error {
+	if node, _ := c.Status.Node(name); node != nil && node.Phase() == Draining && node.LeavesBy != "" {
+		return nil // It no longer counts. Naming it ends its wait for the pods that hold it.
+	}
 	status, err := c.stayingIn(name)
 	if err != nil {
 		return err

@@ -38,6 +38,15 @@ func TestRemovingANodeTwiceLowersTheCountOnce(t *testing.T) {
 	assert.Nil(t, c.Spec.NodeSet("auto").Replicas)
 }
 
+func TestRemovingAHeldDrainLowersNoCount(t *testing.T) {
+	c := clusterToEdit()
+	node, _ := c.Status.Node("web-2")
+	node.LeavesBy = "choice"
+	require.NoError(t, c.RemoveNodes("web-2"))
+	assert.Equal(t, "web-2", c.Annotations[label.RemoveNodes])
+	assert.EqualValues(t, 2, *c.Spec.NodeSet("web").Replicas)
+}
+
 func TestAnOperatorsEditIsRefusedWithItsCause(t *testing.T) {
 	for want, err := range map[string]error{
 		"it has api, web, auto": clusterToEdit().Scale("wbe", 1),

@@ -49,7 +49,8 @@ func (p *Pass) spares(n *node, pod *Pod) bool {
 	if n.LeavesBy == "" || n.askedToGo() != "" || p.named(n) || n.cameBack(pod) {
 		return false
 	}
-	return pod.HoldsNode || n.LeavesBy == byAutoscaler && pod.anchored()
+	// A pod that has only just come has no files worth keeping.
+	return pod.HoldsNode || n.LeavesBy == byAutoscaler && pod.anchored() && pod.anchor != localFiles
 }
 
 // localData names a volume whose only copy is on the node's disk.
