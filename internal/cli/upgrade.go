@@ -61,7 +61,7 @@ func (a *app) upgrade(ctx context.Context, name string, patience time.Duration) 
 	if err != nil {
 		return err
 	}
-	if err := run.Run(ctx, install); err != nil {
+	if err := run.Agent(ctx, install); err != nil {
 		return err
 	}
 	// The old agent may have bought an API server meanwhile, and given it the old image.
@@ -69,6 +69,9 @@ func (a *app) upgrade(ctx context.Context, name string, patience time.Duration) 
 		if _, err := a.supplyImage(ctx, cluster, supplied); err != nil {
 			return fmt.Errorf("%w\nThe others run the new agent. Run `lotse upgrade` again for this one", err)
 		}
+	}
+	if err := run.Addons(ctx, install); err != nil {
+		return err
 	}
 	_, err = fmt.Fprintf(a.Stdout, "%s runs %s\n", cluster.Name, cmp.Or(cluster.Spec.Versions.AgentImage, install.Image))
 	return err

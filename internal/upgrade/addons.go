@@ -75,12 +75,21 @@ func (u *Upgrade) awaitAddons(ctx context.Context, addons []*addon) error {
 func (u *Upgrade) lookAt(ctx context.Context, addons []*addon) (updated int32, ready bool) {
 	ready = true
 	for _, a := range addons {
-		if a.rollout, a.err = u.rolloutOf(ctx, a.workload); a.installed() && a.rollout.counted {
+		if a.rollout, a.err = u.addonRollout(ctx, a.workload); a.installed() && a.rollout.counted {
 			updated += a.rollout.updated
 		}
 		ready = ready && a.ready()
 	}
 	return updated, ready
+}
+
+// addonRollout excuses a DaemonSet's new pods on Nodes that are down, since such a node may be kept for days.
+func (u *Upgrade) addonRollout(ctx context.Context, w workload) (rollout, error) {
+	r, err := u.rolloutOf(ctx, w)
+	if err == nil && w.kind == daemonSet && r.updated == r.wanted && r.serving < r.wanted {
+		r.excused, err = u.onDownNodes(ctx, r.selector)
+	}
+	return r, err
 }
 
 func (u *Upgrade) explain(ctx context.Context, addons []*addon) error {

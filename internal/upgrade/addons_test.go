@@ -84,6 +84,16 @@ k3s keeps trying. Remove the cause and run `+"`lotse upgrade`"+` again, or run t
 		assert.ErrorContains(t, await(t.Context(), nodes), "nodes: of 3 pods, 3 are new and 2 Ready")
 	})
 
+	t.Run("a node that is down is excused once its pod is the new one", func(t *testing.T) {
+		s := stage{api, t}
+		const node = "{apiVersion: v1, kind: Node, metadata: {name: api-1}}"
+		s.pod("stranded", "app: nodes", `{conditions: [{type: Ready, status: "False"}]}`)
+		s.put(node, `{conditions: [{type: Ready, status: "True"}]}`)
+		assert.ErrorContains(t, await(t.Context(), nodes), "nodes: on api-1 it is not Ready")
+		s.put(node, `{conditions: [{type: Ready, status: Unknown}]}`)
+		assert.NoError(t, await(t.Context(), nodes))
+	})
+
 	t.Run("all are ready", func(t *testing.T) {
 		stage{api, t}.workload("Deployment", "controller", "new", oneServes)
 		stage{api, t}.workload("DaemonSet", "nodes", "new", "numberAvailable: 3")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lotse-k8s/lotse/internal/escape"
 	"github.com/lotse-k8s/lotse/manifests"
+	"github.com/lotse-k8s/lotse/model"
 )
 
 // The kinds of workload, as kubectl names them.
@@ -30,10 +31,12 @@ type rollout struct {
 	// counted means that the numbers are about this template.
 	counted                           bool
 	wanted, present, updated, serving int32
+	// excused is how many pods need not serve.
+	excused int32
 }
 
 func (r rollout) done() bool {
-	return r.counted && r.wanted > 0 && r.present == r.wanted && r.updated == r.wanted && r.serving == r.wanted
+	return r.counted && r.serving > 0 && r.present == r.wanted && r.updated == r.wanted && r.serving+r.excused >= r.wanted
 }
 
 func (u *Upgrade) rolloutOf(ctx context.Context, w workload) (rollout, error) {
@@ -57,6 +60,32 @@ func (u *Upgrade) rolloutOf(ctx context.Context, w workload) (rollout, error) {
 		template: d.Spec.Template, selector: metav1.FormatLabelSelector(d.Spec.Selector), counted: s.ObservedGeneration >= d.Generation,
 		wanted: *d.Spec.Replicas, present: s.Replicas, updated: s.UpdatedReplicas, serving: s.AvailableReplicas,
 	}, nil
+}
+
+// onDownNodes counts the selected pods that are not Ready on a Node that is not either.
+func (u *Upgrade) onDownNodes(ctx context.Context, selector string) (count int32, err error) {
+	pods, err := u.core.Pods(manifests.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return 0, err
+	}
+	nodes, err := u.core.Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return 0, err
+	}
+	down := map[string]bool{}
+	for i := range nodes.Items {
+		down[nodes.Items[i].Name] = !model.NodeFrom(&nodes.Items[i]).Ready
+	}
+	for _, pod := range pods.Items {
+		if down[pod.Spec.NodeName] && !slices.ContainsFunc(pod.Status.Conditions, isReady) {
+			count++
+		}
+	}
+	return count, nil
+}
+
+func isReady(c corev1.PodCondition) bool {
+	return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 }
 
 // troubles says what ails the first few of the selected pods. It is empty if nothing does.

@@ -50,39 +50,50 @@ func New(config *kuberest.Config, patience time.Duration, progress func(format s
 	return u, errors.Join(errs[:]...)
 }
 
-// Run updates the CRDs, RBAC and the agent, and then, once the agent is Ready, the
-// add-ons. If the agent does not get there, or ctx ends first, it puts back what it changed.
-// Add-ons that do not get there are only reported: k3s is still at work on them.
-func (u *Upgrade) Run(ctx context.Context, install manifests.Install) error {
-	if err := u.keepSettings(ctx, &install); err != nil {
-		return err
-	}
-	objects, err := install.Objects()
+// Agent updates the CRDs, RBAC and the agent. If the agent does not become Ready, or ctx ends first, it puts back what it changed.
+func (u *Upgrade) Agent(ctx context.Context, install manifests.Install) error {
+	objects, _, err := u.objectsOf(ctx, install)
 	if err != nil {
 		return err
 	}
-	afterAgent := 1 + slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "DaemonSet" })
-	before, err := u.read(ctx, objects[:afterAgent])
+	before, err := u.read(ctx, objects)
 	if err != nil {
 		return err
 	}
-
 	u.progress("Updating the CRDs and the agent")
-	if err = u.apply(ctx, objects[:afterAgent]); err == nil {
+	if err = u.apply(ctx, objects); err == nil {
 		err = u.awaitAgents(ctx)
 	}
 	if err != nil {
 		return u.goBack(context.WithoutCancel(ctx), before, err)
 	}
+	return nil
+}
+
+// Addons follows Agent. Add-ons that do not become Ready are only reported: k3s is still at work on them.
+func (u *Upgrade) Addons(ctx context.Context, install manifests.Install) error {
 	u.progress("Updating the add-ons")
-	if err := u.apply(ctx, objects[afterAgent:]); err != nil {
+	_, charts, err := u.objectsOf(ctx, install)
+	if err == nil {
+		err = u.apply(ctx, charts)
+	}
+	if err != nil {
 		return fmt.Errorf("the agent is upgraded, but the add-ons are not; run this again: %w", err)
 	}
 	u.progress("Waiting for the cloud controller manager and the CSI driver")
-	if err := u.awaitAddons(ctx, addonsOf(objects[afterAgent:])); err != nil {
+	if err := u.awaitAddons(ctx, addonsOf(charts)); err != nil {
 		return fmt.Errorf("the agent is upgraded, but the add-ons are not Ready: %w", err)
 	}
 	return nil
+}
+
+func (u *Upgrade) objectsOf(ctx context.Context, install manifests.Install) (agent, addons []*unstructured.Unstructured, err error) {
+	if err := u.keepSettings(ctx, &install); err != nil {
+		return nil, nil, err
+	}
+	objects, err := install.Objects()
+	afterAgent := 1 + slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "DaemonSet" })
+	return objects[:afterAgent], objects[afterAgent:], err
 }
 
 // keepSettings lets the cluster's own settings win over those of whoever upgrades it.
