@@ -172,8 +172,17 @@ func identical(a, b model.ClusterStatus) bool {
 	return same && reflect.DeepEqual(a, b)
 }
 
+// identicalSets compares the histories, which are most of a status, without reflection.
 func identicalSets(a, b model.NodeSetStatus) bool {
-	same := slices.EqualFunc(a.Nodes, b.Nodes, func(a, b *model.NodeStatus) bool { return reflect.DeepEqual(a, b) })
+	var restOfA, restOfB model.NodeStatus
+	same := slices.EqualFunc(a.Nodes, b.Nodes, func(a, b *model.NodeStatus) bool {
+		if a == nil || b == nil || !slices.Equal(a.Phases, b.Phases) {
+			return false
+		}
+		restOfA, restOfB = *a, *b
+		restOfA.Phases, restOfB.Phases = nil, nil
+		return reflect.DeepEqual(&restOfA, &restOfB)
+	})
 	a.Nodes, b.Nodes = nil, nil
 	return same && reflect.DeepEqual(a, b)
 }

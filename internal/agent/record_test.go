@@ -109,6 +109,7 @@ func TestAChangeAtAnyDepthOfTheStatusCounts(t *testing.T) {
 		"the cluster":   func(s *model.ClusterStatus) { s.EtcdTurn = "a" },
 		"a set":         func(s *model.ClusterStatus) { s.NodeSets[0].Target++ },
 		"a node":        func(s *model.ClusterStatus) { s.NodeSets[0].Nodes[0].Dead = true },
+		"a history":     func(s *model.ClusterStatus) { s.NodeSets[0].Nodes[0].Phases = []model.PhaseChange{{}} },
 		"a damaged set": func(s *model.ClusterStatus) { s.NodeSets[0] = nil },
 	} {
 		changed := saved.DeepCopy()
