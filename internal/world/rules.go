@@ -193,12 +193,17 @@ func (w *World) checkChoice(spec *model.ClusterSpec, status *model.ClusterStatus
 	if node == nil || node.DeletionTimestamp != nil || w.stale() {
 		return
 	}
-	fewest := set.Target
+	fewest, wanted := set.Target, spec.NodeSet(set.Name)
+	autoscaled := wanted != nil && wanted.Autoscaling != nil
+	if before := w.cluster.Status.NodeSet(set.Name); autoscaled && before != nil {
+		// The autoscaler raises the target only after a pass's removals.
+		fewest = min(fewest, max(before.Target, int(wanted.Autoscaling.Min)))
+	}
 	if !n.ControlPlane() {
-		fewest -= share(spec.Rollout.MaxUnavailable, set.Target, false)
+		fewest -= share(spec.Rollout.MaxUnavailable, fewest, false)
 	}
 	// One save may lower an autoscaled set's target, remove the node, and raise the target again.
-	if wanted := spec.NodeSet(set.Name); wanted != nil && wanted.Autoscaling != nil {
+	if autoscaled {
 		switch named := w.cluster.Annotations[label.RemoveNodes]; {
 		case !w.retired[n.Name] && strings.Contains(named, n.Name):
 			fewest = 0 // The operator did not ask for new before old.
