@@ -70,13 +70,21 @@ func (p *Pass) agentBesides(n *node) bool {
 	})
 }
 
-// cannotSpare says why an unhealthy node must not be reset or given up, or is empty.
+// cannotSpare says why an unhealthy node must not be given up, or is empty.
 // It may be doing more than its Node shows.
 func (p *Pass) cannotSpare(n *node) string {
 	if p.isSelf(n) {
 		return "it runs the leading agent"
 	}
 	return p.quorumObstacle(n)
+}
+
+// cannotReset is stricter: one of two members can be removed, but etcd stops while it reboots.
+func (p *Pass) cannotReset(n *node) string {
+	if err := p.members.mayStop(p.members.of(n), p.memberIsWell); err != nil {
+		return "quorum: " + err.Error()
+	}
+	return p.cannotSpare(n)
 }
 
 // directJoiners gives each node that is about to join an address that is alive now.

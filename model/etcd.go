@@ -26,20 +26,26 @@ func (all members) of(n *node) *Member {
 
 // mayRemove explains why etcd cannot spare a member, judged on the voters that would remain.
 func (all members) mayRemove(leaver *Member, healthy func(Member) bool) error {
-	if leaver == nil || leaver.Learner {
+	remaining := slices.DeleteFunc(slices.Clone(all), func(m Member) bool { return leaver != nil && m == *leaver })
+	return remaining.mayStop(leaver, healthy)
+}
+
+// mayStop explains why etcd cannot do without a member's vote, while the majority that it needs stays the same.
+func (all members) mayStop(member *Member, healthy func(Member) bool) error {
+	if member == nil || member.Learner {
 		return nil
 	}
 	var voters, well int
 	for _, m := range all {
-		if m != *leaver && !m.Learner {
+		if !m.Learner {
 			voters++
-			if healthy(m) {
+			if m != *member && healthy(m) {
 				well++
 			}
 		}
 	}
 	if quorum := voters/2 + 1; well < quorum {
-		return fmt.Errorf("without %s, etcd would have %d healthy members and need %d", leaver.nodeName(), well, quorum)
+		return fmt.Errorf("without %s, etcd would have %d healthy members and need %d", member.nodeName(), well, quorum)
 	}
 	return nil
 }

@@ -57,9 +57,9 @@ var (
 		"app cache {replicas: 1, volume: local}",
 	}
 	faults = []string{
+		"<destroy|hang|wedge|kill|poweroff> @<#12>",
 		"<destroy|hang|kill|poweroff> @<#12>",
-		"<destroy|hang|kill|poweroff> @<#12>",
-		"<destroy|hang|kill|poweroff> @<0|1|2>",
+		"<destroy|hang|wedge|kill|poweroff> @<0|1|2>",
 		"<delete-node|unlist> @<#12>",
 		"cut <fsn1|nbg1|hel1>",
 		"<crash-before|crash-after|lose-reply> <#12>",

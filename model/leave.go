@@ -20,7 +20,7 @@ func (p *Pass) leaveEtcd(ctx context.Context, act Actions, n *node) error {
 	case !p.askAgain(n, 15*time.Second):
 		return nil
 	}
-	staying := slices.DeleteFunc(slices.Clone(p.peers), func(h Host) bool { return h.Name == n.Name })
+	staying := p.peersOf(n)
 	if n.planned && len(staying) > 0 {
 		if err := p.saveSnapshot(ctx, act, n, n.host(), staying[0]); errors.Is(err, ErrPending) {
 			return nil
@@ -37,6 +37,10 @@ func (p *Pass) leaveEtcd(ctx context.Context, act Actions, n *node) error {
 	}
 	n.notes.asked = p.now
 	return n.waitFor("k3s to remove its etcd member")
+}
+
+func (p *Pass) peersOf(n *node) []Host {
+	return slices.DeleteFunc(slices.Clone(p.peers), func(h Host) bool { return h.Name == n.Name })
 }
 
 // answering asks each server itself, since a Node stays Ready for most of a minute after its server has died.

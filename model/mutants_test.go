@@ -18,6 +18,9 @@ import (
 var mutants = []struct{ rule, file, old, new string }{
 	{"a removal keeps quorum", "etcd.go", "well < quorum {", "well < quorum && false {"},
 	{"the remaining members are asked themselves", "leave.go", "answered[host.Name] = err == nil", "answered[host.Name] = err == nil || true"},
+	{"a reset keeps quorum", "serve.go", "if member == nil {", "if true {"},
+	{"one of two members is not reset", "repair.go", "n.disowned || p.cannotReset(n)", "n.disowned || p.cannotSpare(n)"},
+	{"a restart keeps quorum", "serve.go", "len(p.members) > 2", "false"},
 	{"a member leaves etcd before its server goes", "etcd.go", `if m.nodeName() == n.Name ||`, `if n.staying() && m.nodeName() == n.Name ||`},
 	{"etcd changes one member at a time", "etcd.go", "etcd.where(otherThan(turn))", "etcd[:0]"},
 	{"a member without a node is removed", "plan.go", "p.adoptMembers,", ""},

@@ -137,13 +137,14 @@ func (p *Pass) readReleases(ctx context.Context, act Actions) {
 	}
 }
 
-// readMembers asks etcd in every pass while the control plane is changing or unwell.
+// readMembers asks etcd in every pass while the control plane is changing, restarting or unwell.
 func (p *Pass) readMembers(ctx context.Context, act Actions) {
 	const (
 		pollEvery = 5 * time.Minute
 		mostTries = 2
 	)
-	if p.founding() || p.controlPlaneAtRest() && p.now.Sub(p.memory.polled) < pollEvery {
+	restarts := p.nodes.has((*node).isEtcd, (*node).inService, func(n *node) bool { return n.pending(interventionRestart) })
+	if p.founding() || p.controlPlaneAtRest() && !restarts && p.now.Sub(p.memory.polled) < pollEvery {
 		return
 	}
 	witnesses := p.nodes.where((*node).exists, p.votes)

@@ -78,7 +78,7 @@ func (p *Pass) nurse(n *node) {
 		return
 	}
 	if n.pending(interventionReset) {
-		n.blocked = p.cannotSpare(n)
+		n.blocked = p.cannotReset(n)
 	}
 	if !p.reached(n.notes.unwell.Add(patience)) || n.Dead {
 		return
@@ -87,7 +87,7 @@ func (p *Pass) nurse(n *node) {
 	if n.wasReset() {
 		reason += " after a reset"
 	}
-	hopeless := n.wasReset() || n.off() || n.disowned || p.cannotSpare(n) != ""
+	hopeless := n.wasReset() || n.off() || n.disowned || p.cannotReset(n) != ""
 	switch {
 	case !n.going() && n.wasReset() && !p.reached(n.Intervention.Time.Add(patience)):
 	case hopeless && n.outdated() && p.mayBeNeeded(n):

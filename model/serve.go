@@ -43,6 +43,9 @@ func (p *Pass) powerOn(ctx context.Context, act Actions, n *node) error {
 }
 
 func (p *Pass) reset(ctx context.Context, act Actions, n *node) error {
+	if err := p.confirmQuorum(ctx, act, n); err != nil {
+		return fmt.Errorf("keep quorum during its reset: %w", err)
+	}
 	if err := act.SetPower(ctx, n.CloudID, PowerReset); err != nil {
 		return fmt.Errorf("reset its server: %w", err)
 	}
@@ -52,6 +55,15 @@ func (p *Pass) reset(ctx context.Context, act Actions, n *node) error {
 }
 
 func (p *Pass) restart(ctx context.Context, act Actions, n *node) error {
+	if n.Etcd && p.members == nil && p.membersErr == nil {
+		return nil // The next pass asks etcd.
+	}
+	// Fewer members always pause for a restart, which is better than certificates that expire.
+	if len(p.members) > 2 {
+		if err := p.confirmQuorum(ctx, act, n); err != nil {
+			return fmt.Errorf("keep quorum while k3s restarts: %w", err)
+		}
+	}
 	err := act.RestartK3s(ctx, n.host(), strconv.FormatInt(n.Intervention.Time.Unix(), 10))
 	if errors.Is(err, ErrPending) {
 		return nil
@@ -61,4 +73,13 @@ func (p *Pass) restart(ctx context.Context, act Actions, n *node) error {
 	n.Intervention.Done, n.Intervention.Time = true, stamp(p.now)
 	p.event(eventRestarted, "k3s on %s is restarted, so that it renews its certificates in time", n.Name)
 	return nil
+}
+
+// confirmQuorum asks the other members themselves whether etcd can do without the node for a while.
+func (p *Pass) confirmQuorum(ctx context.Context, act Actions, n *node) error {
+	member := p.members.of(n)
+	if member == nil {
+		return nil
+	}
+	return p.members.mayStop(member, p.answering(ctx, act, p.peersOf(n)))
 }

@@ -152,7 +152,7 @@ func (a *agent) SetPower(_ context.Context, id string, power model.Power) error 
 		case power == model.PowerOff:
 			s.State = model.ServerOff
 		case power == model.PowerReset || !s.on():
-			s.State, s.runsAt, s.hung = "starting", a.world.now.Add(startTime), false
+			s.State, s.runsAt, s.hung, s.wedged = "starting", a.world.now.Add(startTime), false, false
 		}
 	})
 }

@@ -84,7 +84,7 @@ func (w *World) tickNodes() {
 }
 
 func (w *World) tickKubelet(node *corev1.Node, s *server) {
-	if w.serving(s) {
+	if w.serving(s) && !s.wedged {
 		delete(w.silent, node.Name)
 		w.setCondition(node, readyCondition, true)
 		w.setCondition(node, voterCondition, w.memberOf(s) != nil)

@@ -124,6 +124,9 @@ func (w *World) checkRestart(s *server) {
 	if w.now.Sub(w.restarted) < time.Minute && !w.forgetful {
 		w.violate("k3s on %s is restarted right after another", s.Name)
 	}
+	if all, up := w.voters(nil); w.memberOf(s) != nil && all > 2 && up-1 <= all/2 {
+		w.violate("quorum is lost while k3s on %s restarts", s.Name)
+	}
 	w.restarted = w.now
 }
 

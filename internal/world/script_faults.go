@@ -17,8 +17,9 @@ import (
 var faultCommands = map[string]command{
 	// What befalls one server. None of it happens if the cluster could not get over it.
 	"destroy":     strike((*World).dropServer),
-	"hang":        strike(func(_ *World, s *server) { s.hung = true }), // until it is reset
-	"kill":        strike(func(_ *World, s *server) { s.dead = true }), // for good
+	"hang":        strike(func(_ *World, s *server) { s.hung = true }),   // until it is reset
+	"kill":        strike(func(_ *World, s *server) { s.dead = true }),   // for good
+	"wedge":       strike(func(_ *World, s *server) { s.wedged = true }), // its kubelet alone, until it is reset
 	"poweroff":    strike(func(_ *World, s *server) { s.State, s.runsAt = model.ServerOff, time.Time{} }),
 	"delete-node": strike(func(w *World, s *server) { w.deleteNode(w.nodes[s.node]) }),
 	"unlist":      strike(func(w *World, s *server) { w.faults.unlisted = s }),

@@ -32,9 +32,10 @@ type server struct {
 	removed    bool // from etcd: the tombstone keeps it from starting
 	superseded bool // by a restore
 
-	hung bool // until a reset
-	dead bool // for good
-	// troubled is the last time that it was not serving.
+	hung   bool // until a reset
+	wedged bool // its kubelet alone, until a reset
+	dead   bool // for good
+	// troubled is the last time that it was not serving, or was wedged.
 	troubled       time.Time
 	certifiedUntil time.Time
 	lastRestart    string
@@ -132,7 +133,7 @@ func (w *World) tickServer(s *server) {
 	case s.handOver != nil && !s.registered && s.bootFail == "" && w.reachable(s) && !s.removed && w.passed(s.joinsAt):
 		w.join(s)
 	}
-	if !w.serving(s) {
+	if !w.serving(s) || s.wedged {
 		s.troubled = w.now
 	} else if w.now.After(s.certifiedUntil) {
 		w.violate("the certificates of %s have expired", s.Name)
