@@ -42,7 +42,10 @@ func ToRestore(inSnapshot, fromFile *Cluster) (*Cluster, error) {
 		return nil, fmt.Errorf("the snapshot does not tell its k3s release: give a spec with the annotation %s, as is kept beside it, with -f", label.SnapshotVersion)
 	}
 	cluster.Spec.Versions.Kubernetes = version
-	return cluster, cluster.Validate()
+	if err := cluster.ValidateNew(); err != nil {
+		return nil, fmt.Errorf("%w\nTo restore with another spec, add -f FILE; the one beside the snapshot is a good start", err)
+	}
+	return cluster, nil
 }
 
 // newestControlPlane returns the newest release that can have written to etcd.

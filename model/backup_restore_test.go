@@ -57,6 +57,22 @@ func TestFileCanStandInForTheSnapshotsCluster(t *testing.T) {
 	assert.ErrorContains(t, err, "must keep the snapshot's name and network")
 }
 
+func TestASpecThatCannotFoundIsNotRestored(t *testing.T) {
+	split, closed := clusterInSnapshot(), clusterInSnapshot()
+	etcd := split.Spec.NodeSets[0]
+	etcd.Name, etcd.APIServer, etcd.Etcd = "etcd", false, new(true)
+	split.Spec.NodeSets[0].Etcd = new(false)
+	split.Spec.NodeSets = append(split.Spec.NodeSets, etcd)
+	closed.Spec.Access.SSHFrom = []string{}
+	for cause, inSnapshot := range map[string]*Cluster{"both roles": split, "sshFrom": closed} {
+		_, err := ToRestore(inSnapshot, nil)
+		assert.ErrorContains(t, err, cause)
+		assert.ErrorContains(t, err, "add -f FILE")
+		_, err = ToRestore(inSnapshot, clusterInSnapshot())
+		assert.NoError(t, err)
+	}
+}
+
 func TestWorkersRejoinAtTheMostLastingAddressInTheirReach(t *testing.T) {
 	founder := serverWith("founder", ServerRunning, "x86", label.APIServer)
 	founder.PublicIP, founder.PrivateIP, founder.Labels[label.APIAddress] = "203.0.113.1", "10.0.0.9", "203.0.113.9"

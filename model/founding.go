@@ -23,6 +23,8 @@ const (
 	FoundAgain
 )
 
+var errNoFounder = fmt.Errorf("%w: no first server can be ordered", ErrPending)
+
 func (p *Pass) founding() bool { return p.memory.runner.Founding != 0 }
 
 // Founder returns the node that starts the cluster, or nil. It has had its hand-over once it is [Joining].
@@ -111,10 +113,13 @@ func (p *Pass) oldControlPlane() (running []*Server) {
 	return running
 }
 
-// fenceOldControlPlane runs only for a restore, before its founder is ordered.
+// fenceOldControlPlane runs only for a restore, once its founder is chosen and before that is ordered.
 func (p *Pass) fenceOldControlPlane(ctx context.Context, act Actions) error {
 	if p.memory.runner.Founding != FoundAgain {
 		return nil
+	}
+	if p.founder == nil {
+		return errNoFounder
 	}
 	running := p.oldControlPlane()
 	for _, server := range running {

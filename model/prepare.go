@@ -147,7 +147,7 @@ func (p *Pass) ensureNetwork(ctx context.Context, act Actions) error {
 
 func (p *Pass) createNetwork(ctx context.Context, act Actions) error {
 	if p.founder == nil {
-		return fmt.Errorf("%w: no first server can be ordered", ErrPending)
+		return errNoFounder
 	}
 	network, err := act.CreateNetwork(ctx, Network{
 		Resource: Resource{Name: p.cluster.Name, Labels: p.memory.identity.labelsFor(nil)},

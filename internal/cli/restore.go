@@ -87,6 +87,7 @@ func (a *app) restore(ctx context.Context, r restoreRequest) error {
 		return fmt.Errorf("%w\nThe old API servers may be off. Run the same command again to start over", err)
 	}
 	a.awaitAPI(ctx, f.cluster.Name)
+	a.progress("Cluster DNS, volumes and load balancers may be down until you resume: their pods can still be bound to the old API servers.")
 	_, err = fmt.Fprintf(a.Stdout, "%s is restored, and changes nothing until you run `lotse resume %[1]s`\n", f.cluster.Name)
 	return err
 }

@@ -26,8 +26,12 @@ func (w *World) takeBackup() {
 
 // restore plays `lotse restore`. The old members' data is of no more use.
 func (w *World) restore() {
+	before := w.cluster
 	w.cluster, w.leader, w.restoring = w.backup.cluster, nil, true
-	w.found(model.FoundAgain, time.Hour)
+	if w.found(model.FoundAgain, time.Hour); w.networkLabel(label.Restored) == "" {
+		w.cluster, w.restoring = before, false
+		return
+	}
 	for _, m := range w.members {
 		m.server.superseded = true
 	}
