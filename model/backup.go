@@ -27,6 +27,8 @@ const (
 type backupMemory struct {
 	spec    BackupSpec
 	request string
+	// owed is true until a snapshot for the request is stored. A failure answers it too, and does not end that.
+	owed bool
 
 	bucket Bucket
 	readAt time.Time
@@ -93,7 +95,9 @@ func (b backupRound) followEdits() {
 		*b.backupMemory = backupMemory{spec: spec}
 	}
 	if request := b.cluster.Annotations[label.Backup]; request != b.request {
+		status := b.cluster.Status.Backup
 		b.request, b.retryAt = request, time.Time{}
+		b.owed = request != "" && (request != status.Request || status.Failure != "")
 	}
 }
 
@@ -134,6 +138,7 @@ func (b backupRound) takeIfDue(ctx context.Context) error {
 	if err == nil {
 		b.bucket.Snapshots = append(b.bucket.Snapshots, b.taking.Snapshot)
 		b.cluster.Status.Backup.Request, b.cluster.Status.Backup.Failure = b.takingFor, ""
+		b.owed = b.owed && b.takingFor != b.request
 		b.report()
 	}
 	if !errors.Is(err, ErrPending) {
@@ -149,7 +154,7 @@ func (b backupRound) due() (bool, error) {
 		return false, fmt.Errorf("spec.backup.schedule: %w", err)
 	}
 	status := b.cluster.Status.Backup
-	if status.Count == 0 || b.request != "" && b.request != status.Request {
+	if status.Count == 0 || b.owed {
 		return true, nil
 	}
 	next := schedule.Next(status.Time.UTC()) // zero for a date that never comes

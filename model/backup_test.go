@@ -127,6 +127,14 @@ func TestEachRequestForASnapshotIsAnsweredOnce(t *testing.T) {
 	status = w.run(time.Second)
 	assert.Equal(t, "second", status.Request)
 	assert.Contains(t, status.Failure, "no etcd member is healthy")
+
+	assert.NotEmpty(t, w.run(time.Hour).Failure, "it is tried until one succeeds")
+	w.memory = backupMemory{}
+	assert.NotEmpty(t, w.run(time.Minute).Failure, "by a new leader too")
+	w.source = &Host{Name: "prod-api-1"}
+	status = w.run(time.Hour)
+	assert.Empty(t, status.Failure)
+	assert.Equal(t, 3, status.Count)
 }
 
 func TestOnlyOurOwnNamesCountAsSnapshots(t *testing.T) {
