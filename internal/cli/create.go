@@ -118,6 +118,10 @@ func (a *app) claimName(ctx context.Context, name string) (keys.Recovery, *model
 		return key, nil, usagef("the kubeconfig has a context for a cluster named %s that is not in this Hetzner project: "+
 			"check HCLOUD_TOKEN or choose another name. If that cluster is gone, run `kubectl config delete-context %[1]s`", name)
 	}
+	if _, err := keys.Load(settings.Home, name); err == nil && estate.Empty() {
+		a.progress("The key in %s is used again. If it is an earlier cluster's, move it away first: "+
+			"in the same bucket, the new cluster would delete that one's snapshots as its own.", keys.Path(settings.Home, name))
+	}
 	return key, estate, nil
 }
 

@@ -111,6 +111,15 @@ func TestCreateShowsTheCostAndBuysNothingWithoutAYes(t *testing.T) {
 	}
 }
 
+func TestCreateWarnsOfAKeyThatOutlivedItsCluster(t *testing.T) {
+	d := newDesk(t)
+	_, stderr, _ := d.lotse("n\n", d.createShop("", "")...)
+	assert.NotContains(t, stderr, "is used again")
+	require.NoError(t, keys.Save(d.vars["LOTSE_HOME"], "shop", keys.Generate()))
+	_, stderr, _ = d.lotse("n\n", d.createShop("", "")...)
+	assert.Regexp(t, `(?s)shop.key is used again.*Create shop\?`, stderr)
+}
+
 func TestCreateRefusesANameThatIsTaken(t *testing.T) {
 	t.Parallel()
 	t.Run("by another cluster", func(t *testing.T) {
@@ -166,6 +175,12 @@ func TestAFailedCreateLeavesNoServerOnTheBill(t *testing.T) {
 		require.Len(t, d.Requests().Matching("POST /servers"), 3)
 		assert.Eventually(t, func() bool { return len(d.servers()) == 0 }, 30*time.Second, 20*time.Millisecond)
 	}
+	t.Run("or says so after an interrupt", func(t *testing.T) {
+		d := newDesk(t)
+		d.Fault(cloud.Fault{Kind: cloud.APIError, Method: "DELETE", Status: 401})
+		_, stderr, _ := d.lotseUntil(func() bool { return len(d.servers()) == 3 }, "y\n", d.createShop("", "")...)
+		assert.Contains(t, stderr, "lotse: interrupted\nsome servers are still billed")
+	})
 	t.Run("when it is interrupted", func(t *testing.T) {
 		d := newDesk(t)
 		_, stderr, code := d.lotseUntil(func() bool { return len(d.Requests().Matching("POST /servers")) == 3 }, "y\n", d.createShop("", "")...)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -48,9 +49,14 @@ func Run(ctx context.Context, process Process) int {
 		err = withUsage(err, command)
 	}
 	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
-		err = errors.New("interrupted")
+		err = interrupted(ctx, err)
 	}
 	return a.report(err)
+}
+
+// interrupted rewords the cancellation and keeps the rest, which may say what is still billed or left half done.
+func interrupted(ctx context.Context, err error) error {
+	return errors.New(strings.NewReplacer(context.Canceled.Error(), "interrupted", context.Cause(ctx).Error(), "interrupted").Replace(err.Error()))
 }
 
 func (a *app) rootCommand() *cobra.Command {
