@@ -114,12 +114,39 @@ func timeoutFlag(command *cobra.Command) *time.Duration {
 	return limit
 }
 
-// awaitReady follows the agent until it has answered the present spec with Ready or Stalled.
-func awaitReady(ctx context.Context, c *connection, story *narrator, limit time.Duration) (*model.Cluster, error) {
+// answered reports whether the agent has met the present spec with Stalled, or with Ready and without some nodes.
+// Removing those may change only an annotation, which no generation counts.
+func answered(cluster *model.Cluster, leaving []string) bool {
+	exists := func(name string) bool {
+		node, _ := cluster.Status.Node(name)
+		return node != nil && node.Phase() != model.Deleted
+	}
+	ready := meta.IsStatusConditionTrue(cluster.Status.Conditions, model.ConditionReady) && !slices.ContainsFunc(leaving, exists)
+	return cluster.Status.ObservedGeneration >= cluster.Generation && (ready || stalled(cluster) != nil)
+}
+
+// awaitUnstalled gives an edit time to end a stall from before it.
+func awaitUnstalled(ctx context.Context, c *connection, story *narrator, limit time.Duration) {
+	watching, stop := context.WithTimeout(ctx, limit)
+	defer stop()
+	c.clusters.Watch(watching, c.name, func(cluster *model.Cluster) {
+		if cluster == nil {
+			return
+		}
+		if story.tell(cluster); stalled(cluster) == nil {
+			stop()
+		}
+	})
+}
+
+// awaitReady follows the agent until it has [answered].
+func awaitReady(ctx context.Context, c *connection, story *narrator, limit time.Duration, leaving ...string) (*model.Cluster, error) {
 	watching, stop := context.WithTimeout(ctx, limit)
 	defer stop()
 	silence := story.hintLater(fmt.Sprintf("The Kubernetes API does not answer yet. If access.apiFrom lacks your address, `lotse allow %s` lets it in.", c.name))
 	defer silence.Stop()
+	absence := story.hintLater(fmt.Sprintf("The agent has not answered yet. `lotse status %s` says what is known.", c.name))
+	defer absence.Stop()
 	var settled *model.Cluster
 	c.clusters.Watch(watching, c.name, func(cluster *model.Cluster) {
 		if cluster == nil || settled != nil {
@@ -127,8 +154,10 @@ func awaitReady(ctx context.Context, c *connection, story *narrator, limit time.
 		}
 		silence.Stop()
 		story.tell(cluster)
-		ready := meta.IsStatusConditionTrue(cluster.Status.Conditions, model.ConditionReady)
-		if cluster.Status.ObservedGeneration >= cluster.Generation && (ready || stalled(cluster) != nil) {
+		if cluster.Status.ObservedGeneration >= cluster.Generation {
+			absence.Stop()
+		}
+		if answered(cluster, leaving) {
 			settled = cluster
 			stop()
 		}

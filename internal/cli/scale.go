@@ -16,6 +16,9 @@ import (
 	"github.com/lotse-k8s/lotse/rest"
 )
 
+// evictionTakes covers a pod's usual 30 seconds to stop, when a removal ends a drain that had stalled.
+const evictionTakes = 45 * time.Second
+
 // negativeNumber matches the complaint about a number that was taken for a flag.
 var negativeNumber = regexp.MustCompile(` in -\d+$`)
 
@@ -73,13 +76,13 @@ func (a *app) removeCommand() *cobra.Command {
 	flags := a.editFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return a.edit(command.Context(), flags, "removing "+strings.Join(args, ", "),
-			func(cluster *model.Cluster) error { return cluster.RemoveNodes(args...) })
+			func(cluster *model.Cluster) error { return cluster.RemoveNodes(args...) }, args...)
 	}
 	return command
 }
 
-// edit changes the Cluster and prints the result.
-func (a *app) edit(ctx context.Context, flags editFlags, result string, change func(*model.Cluster) error) error {
+// edit changes the Cluster and prints the result. A wait lasts until the leaving nodes are gone.
+func (a *app) edit(ctx context.Context, flags editFlags, result string, change func(*model.Cluster) error, leaving ...string) error {
 	c, before, err := a.open(ctx, *flags.cluster)
 	if err != nil {
 		return err
@@ -101,7 +104,10 @@ func (a *app) edit(ctx context.Context, flags editFlags, result string, change f
 	}
 	story := a.newNarrator()
 	story.skip(before)
-	_, err = awaitReady(ctx, c, story, *flags.timeout)
+	if len(leaving) > 0 && after.Generation == before.Generation {
+		awaitUnstalled(ctx, c, story, min(evictionTakes, *flags.timeout))
+	}
+	_, err = awaitReady(ctx, c, story, *flags.timeout, leaving...)
 	return err
 }
 
