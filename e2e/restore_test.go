@@ -75,7 +75,9 @@ func TestLongRestoreAfterLosingAllAPIServersAndTheLaptop(t *testing.T) {
 	})
 
 	step("a download has its spec and release beside it", func(t *testing.T, s *sandboxtest.Sandbox) {
-		s.Lotse("backup", "--download", download)
+		namesake := t.TempDir()
+		require.NoError(t, keys.Save(namesake, "prod", keys.Generate()))
+		s.With("LOTSE_HOME="+namesake).Lotse("backup", "--download", download) // The key is the connected cluster's.
 		notes, err := os.ReadFile(download + ".yaml")
 		require.NoError(t, err)
 		assert.Contains(t, string(notes), label.SnapshotVersion+": v1.35.")

@@ -45,7 +45,7 @@ A snapshot can be restored only with the cluster's recovery key.`,
 		ctx, cancel := context.WithTimeout(command.Context(), *limit)
 		defer cancel()
 		if *file != "" {
-			return a.download(ctx, cluster, *file)
+			return a.download(ctx, c, cluster, *file)
 		}
 		return a.backUpToBucket(ctx, c, cluster)
 	}
@@ -88,7 +88,7 @@ func awaitBackup(ctx context.Context, c *connection, request string) (model.Back
 }
 
 // download leaves a file only if it is whole and the recovery key opens it.
-func (a *app) download(ctx context.Context, cluster *model.Cluster, path string) error {
+func (a *app) download(ctx context.Context, c *connection, cluster *model.Cluster, path string) error {
 	for _, taken := range []string{path, path + backup.NotesSuffix} {
 		if _, err := os.Lstat(taken); err == nil {
 			return usagef("%s exists already: name a new file", taken)
@@ -100,7 +100,7 @@ func (a *app) download(ctx context.Context, cluster *model.Cluster, path string)
 	}
 	defer os.Remove(draft.Name())
 	defer draft.Close()
-	key, err := a.recoveryKey(ctx, cluster.Name)
+	key, err := c.recoveryKey(ctx)
 	if err != nil {
 		return err
 	}

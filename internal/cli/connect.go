@@ -133,6 +133,15 @@ func (c *connection) identity(ctx context.Context) (manifests.Identity, error) {
 	return manifests.ReadIdentity(secret)
 }
 
+// recoveryKey is that of the very cluster that answers. A saved one may belong to a namesake.
+func (c *connection) recoveryKey(ctx context.Context) (keys.Recovery, error) {
+	identity, err := c.identity(ctx)
+	if err != nil {
+		return keys.Recovery{}, fmt.Errorf("read the recovery key from the cluster: %w", err)
+	}
+	return keys.Parse(identity.RecoveryKey)
+}
+
 // recoveryKey returns a cluster's key from $LOTSE_HOME, or else from the cluster's Secret.
 func (a *app) recoveryKey(ctx context.Context, name string) (keys.Recovery, error) {
 	settings, err := a.settings()
@@ -143,16 +152,15 @@ func (a *app) recoveryKey(ctx context.Context, name string) (keys.Recovery, erro
 	if !errors.Is(err, fs.ErrNotExist) {
 		return key, err
 	}
-	var identity manifests.Identity
 	c, err := a.connect(name)
 	if err == nil {
-		identity, err = c.identity(ctx)
+		key, err = c.recoveryKey(ctx)
 	}
 	if err != nil {
 		return keys.Recovery{}, fmt.Errorf("the recovery key of %s is not in %s, and the cluster did not give it: %w",
 			name, keys.Path(settings.Home, name), err)
 	}
-	return keys.Parse(identity.RecoveryKey)
+	return key, nil
 }
 
 // identityOf joins a key and the Cluster that it belongs to.

@@ -53,7 +53,7 @@ func (a *app) upgrade(ctx context.Context, name string, patience time.Duration) 
 	install := manifests.Install{Cluster: cluster, Settings: settings.ForAgent()}
 	built, supplied := cluster.Spec.Versions.AgentImage == "", map[string]bool{}
 	if built {
-		if install.Image, err = a.supplyImage(ctx, cluster, supplied); err != nil {
+		if install.Image, err = a.supplyImage(ctx, c, cluster, supplied); err != nil {
 			return fmt.Errorf("%w\nThe cluster runs as before", err)
 		}
 	}
@@ -66,7 +66,7 @@ func (a *app) upgrade(ctx context.Context, name string, patience time.Duration) 
 	}
 	// The old agent may have bought an API server meanwhile, and given it the old image.
 	if built {
-		if _, err := a.supplyImage(ctx, cluster, supplied); err != nil {
+		if _, err := a.supplyImage(ctx, c, cluster, supplied); err != nil {
 			return fmt.Errorf("%w\nThe others run the new agent. Run `lotse upgrade` again for this one", err)
 		}
 	}
@@ -78,8 +78,8 @@ func (a *app) upgrade(ctx context.Context, name string, patience time.Duration) 
 }
 
 // supplyImage puts this release's image on every API server that has not been supplied, and returns its name.
-func (a *app) supplyImage(ctx context.Context, cluster *model.Cluster, supplied map[string]bool) (string, error) {
-	key, err := a.recoveryKey(ctx, cluster.Name)
+func (a *app) supplyImage(ctx context.Context, c *connection, cluster *model.Cluster, supplied map[string]bool) (string, error) {
+	key, err := c.recoveryKey(ctx)
 	if err != nil {
 		return "", err
 	}
