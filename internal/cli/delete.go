@@ -56,17 +56,17 @@ func (a *app) delete(ctx context.Context, name string, yes bool) error {
 	estate, err := p.estate(name)
 	if errors.Is(err, errNoCluster) { // The rerun of a delete that had just finished ends here.
 		a.progress("Nothing to delete: %v.", err)
-		return a.recallVolumes(ctx, p, name)
+		if kept := p.inventory.VolumesKeptFrom(name); len(kept) > 0 {
+			writeVolumes(a.Stdout, keptHeading, kept, a.pricesToShow(ctx, p))
+		}
+		return nil
 	} else if err != nil {
 		return err
 	}
 	if err := estate.CheckUnprotected(); err != nil {
 		return err
 	}
-	catalog, err := p.ReadCatalog(ctx, nil)
-	if err != nil {
-		return err
-	}
+	catalog := a.pricesToShow(ctx, p)
 	if err := a.showDoomed(estate, catalog); err != nil {
 		return err
 	}
@@ -92,17 +92,14 @@ func (a *app) delete(ctx context.Context, name string, yes bool) error {
 	return outpost.leftovers()
 }
 
-// recallVolumes lists what an earlier delete has kept.
-func (a *app) recallVolumes(ctx context.Context, p *project, name string) error {
-	kept := p.inventory.VolumesKeptFrom(name)
-	if len(kept) == 0 {
-		return nil
-	}
+// pricesToShow never fails, since prices are no reason to leave a cluster on the bill.
+func (a *app) pricesToShow(ctx context.Context, p *project) *model.Catalog {
 	catalog, err := p.ReadCatalog(ctx, nil)
-	if err == nil {
-		writeVolumes(a.Stdout, keptHeading, kept, catalog)
+	if err != nil {
+		a.progress("The prices cannot be read, and are shown as 0: %v", err)
+		return &model.Catalog{}
 	}
-	return err
+	return catalog
 }
 
 // tearDown runs stage after stage, and returns what is left: the volumes and the spared load balancers.

@@ -259,3 +259,14 @@ func TestSSHSaysAtOnceThatAServerIsOff(t *testing.T) {
 	assert.Equal(t, 1, code)
 	assert.Contains(t, stderr, server.Name+" is off")
 }
+
+func TestDeleteDoesWithoutPrices(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.build("shop", "s")
+	d.Fault(cloud.Fault{Kind: cloud.APIError, Path: "/pricing", Status: 403})
+	_, stderr, code := d.lotse("", "delete", "shop", "--yes")
+	assert.Equal(t, 0, code, stderr)
+	assert.Contains(t, stderr, "The prices cannot be read")
+	assert.Equal(t, []string{"s-data"}, d.names())
+}
