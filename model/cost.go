@@ -12,11 +12,15 @@ func (c *Catalog) serverPrice(serverType, location string) Price {
 	return Price{Hourly: sale.Hourly + address.Hourly, Monthly: sale.Monthly + address.Monthly}
 }
 
-// MonthlyPrice returns what a server costs a month with its public address, and whether Hetzner lists it.
-func (c *Catalog) MonthlyPrice(serverType, location string) (float64, bool) {
-	price := c.serverPrice(serverType, location)
-	return price.Monthly, price != Price{}
+// MonthlyPrice returns what a server costs a month with its public address, or "" if Hetzner does not list it.
+func (c *Catalog) MonthlyPrice(serverType, location string) string {
+	if price := c.serverPrice(serverType, location); price != (Price{}) {
+		return money(price.Monthly)
+	}
+	return ""
 }
+
+func money(amount float64) string { return strconv.FormatFloat(amount, 'f', 2, 64) }
 
 // monthlyCost prices some nodes and the API load balancer.
 func (p *Pass) monthlyCost(billed nodes) float64 {
@@ -33,5 +37,5 @@ func (p *Pass) monthlyCost(billed nodes) float64 {
 // cost is what is on the bill now.
 func (p *Pass) cost() CostStatus {
 	billed := p.nodes.where(func(n *node) bool { return n.exists() && n.CloudID != "" && !n.gone })
-	return CostStatus{Monthly: strconv.FormatFloat(p.monthlyCost(billed), 'f', 2, 64), Currency: p.memory.catalog.value.Currency}
+	return CostStatus{Monthly: money(p.monthlyCost(billed)), Currency: p.memory.catalog.value.Currency}
 }

@@ -33,9 +33,9 @@ type Change struct {
 	ServerType string `json:"serverType,omitempty"`
 	Location   string `json:"location,omitempty"`
 	Version    string `json:"version,omitempty"`
-	// Monthly is the server's net price with its address, in the currency of the outlook.
-	Monthly float64 `json:"monthly,omitempty"`
-	Reason  string  `json:"reason"`
+	// Monthly is the server's net price with its address, in the currency of the outlook. It is empty if unknown.
+	Monthly string `json:"monthly,omitempty"`
+	Reason  string `json:"reason"`
 }
 
 // Forecast runs the planner, again and again, on a copy of the world in which every
@@ -109,7 +109,7 @@ func (o *Outlook) play(p *Pass, step int) (moved bool) {
 	p.pretendBalancer()
 	for _, n := range p.nodes {
 		change := Change{Step: step, Set: n.set.Name, Node: n.Name, ServerType: n.ServerType, Location: n.Location, Version: n.Version}
-		change.Monthly, _ = p.memory.catalog.value.MonthlyPrice(n.ServerType, n.Location)
+		change.Monthly = p.memory.catalog.value.MonthlyPrice(n.ServerType, n.Location)
 		switch {
 		case p.heldBack(n):
 			continue

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -10,13 +9,13 @@ import (
 func (e *Estate) Farewell(catalog *Catalog) *Outlook {
 	running, _ := e.Monthly(catalog)
 	outlook := &Outlook{
-		Before: CostStatus{Monthly: fmt.Sprintf("%.2f", running), Currency: catalog.Currency},
+		Before: CostStatus{Monthly: money(running), Currency: catalog.Currency},
 		After:  CostStatus{Monthly: "0.00", Currency: catalog.Currency},
 	}
 	for _, server := range e.Servers {
 		outlook.Changes = append(outlook.Changes, Change{
 			Step: 1, Action: "remove", Node: server.Name, ServerType: server.ServerType, Location: server.Location,
-			Monthly: catalog.serverPrice(server.ServerType, server.Location).Monthly, Reason: e.Name + " is deleted",
+			Monthly: catalog.MonthlyPrice(server.ServerType, server.Location), Reason: e.Name + " is deleted",
 		})
 	}
 	slices.SortFunc(outlook.Changes, func(a, b Change) int { return strings.Compare(a.Node, b.Node) })

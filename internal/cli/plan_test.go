@@ -32,7 +32,7 @@ func TestPlanOfANewCluster(t *testing.T) {
 		var added []string
 		for _, change := range outlook.Changes {
 			added = append(added, change.Node)
-			assert.Positive(t, change.Monthly)
+			assert.Regexp(t, `^[1-9]\d*\.\d\d$`, change.Monthly)
 		}
 		assert.Equal(t, []string{"shop-api-1", "shop-worker-1", "shop-worker-2"}, added)
 	})

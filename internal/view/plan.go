@@ -29,11 +29,11 @@ func changeLines(outlook *model.Outlook) []string {
 	var t table
 	t.heading("STEP", "CHANGE", "SERVER", "TYPE", "LOCATION", version, outlook.After.Currency+"/MONTH", "WHY")
 	for _, c := range outlook.Changes {
-		action, price := good.Render("+ add"), fmt.Sprintf("%+.2f", c.Monthly)
+		action, price := good.Render("+ add"), "+"+c.Monthly
 		if c.Action == "remove" {
-			action, price = bad.Render("- remove"), fmt.Sprintf("%+.2f", -c.Monthly)
+			action, price = bad.Render("- remove"), "-"+c.Monthly
 		}
-		if c.Monthly == 0 {
+		if c.Monthly == "" {
 			price = "unknown"
 		}
 		t.add(strconv.Itoa(c.Step), action, escape.Line(c.Node), escape.Line(c.ServerType), escape.Line(c.Location), escape.Line(c.Version), price, escape.Line(c.Reason))

@@ -184,8 +184,5 @@ func priceText(prices *model.Catalog, serverType, location string) string {
 	if prices == nil {
 		return ""
 	}
-	if monthly, known := prices.MonthlyPrice(serverType, location); known {
-		return fmt.Sprintf("%.2f", monthly)
-	}
-	return ""
+	return prices.MonthlyPrice(serverType, location)
 }

@@ -147,9 +147,9 @@ func TestPlanCountsAReplacementOnce(t *testing.T) {
 	require.NoError(t, screen.Plan(&model.Outlook{
 		Before: model.CostStatus{Monthly: "8.00", Currency: "EUR"}, After: model.CostStatus{Monthly: "7.00", Currency: "EUR"},
 		Changes: []model.Change{
-			{Step: 1, Action: "add", Node: "web-3", Replaces: "web-1", ServerType: "cx33", Monthly: 7, Reason: "replaces web-1"},
-			{Step: 1, Action: "remove", Node: "web-2", ServerType: "cx23", Monthly: 4, Reason: "one too many"},
-			{Step: 2, Action: "remove", Node: "web-1", ServerType: "cx23", Monthly: 4, Reason: "another type"},
+			{Step: 1, Action: "add", Node: "web-3", Replaces: "web-1", ServerType: "cx33", Monthly: "7.00", Reason: "replaces web-1"},
+			{Step: 1, Action: "remove", Node: "web-2", ServerType: "cx23", Monthly: "4.00", Reason: "one too many"},
+			{Step: 2, Action: "remove", Node: "web-1", ServerType: "cx23", Monthly: "4.00", Reason: "another type"},
 		},
 	}))
 	assert.Contains(t, out.String(), "2     - remove  web-1   cx23")
