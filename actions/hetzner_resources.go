@@ -119,10 +119,8 @@ func (h *Hetzner) DeleteResource(ctx context.Context, kind model.ResourceKind, i
 		_, err = h.api.SSHKey.Delete(ctx, &hcloud.SSHKey{ID: number})
 	case model.KindPlacementGroup:
 		_, err = h.api.PlacementGroup.Delete(ctx, &hcloud.PlacementGroup{ID: number})
-	case model.KindVolume:
-		_, err = h.api.Volume.Delete(ctx, &hcloud.Volume{ID: number})
 	default:
-		return fmt.Errorf("%w: %q is not a kind of resource", model.ErrRefused, kind)
+		return fmt.Errorf("%w: a %s is never deleted", model.ErrRefused, kind)
 	}
 	return unless(err, hcloud.ErrorCodeNotFound)
 }

@@ -23,8 +23,8 @@ const (
 	rescueLasts = 24 * time.Hour
 )
 
-// RescueFirewall returns a firewall that lets an operator reach SSH and the API for a day, whatever the spec says.
-func RescueFirewall(identity Identity, sources []string, now time.Time) Firewall {
+// rescueFirewall returns a firewall that lets an operator reach SSH and the API for a day, whatever the spec says.
+func rescueFirewall(identity Identity, sources []string, now time.Time) Firewall {
 	firewall := Firewall{
 		Resource: identity.resource(identity.Name+"-"+purposeRescue, purposeRescue),
 		Selector: label.OfCluster(identity.ID),

@@ -45,10 +45,10 @@ func (i *Inventory) Node(name string) (*Estate, Server) {
 	return nil, Server{}
 }
 
-// Rescue returns the cluster's [RescueFirewall], with the ID of an earlier one whose place it takes.
+// Rescue returns a firewall that lets an operator in for a day, with the ID of an earlier one whose place it takes.
 // That is known by its label, since the Console can rename it.
 func (e *Estate) Rescue(sources []string, now time.Time) Firewall {
-	firewall := RescueFirewall(Identity{ID: e.ID, Name: e.Name}, sources, now)
+	firewall := rescueFirewall(Identity{ID: e.ID, Name: e.Name}, sources, now)
 	if i := slices.IndexFunc(e.Firewalls, func(f Firewall) bool { return f.Labels[label.Purpose] == purposeRescue }); i >= 0 {
 		firewall.ID = e.Firewalls[i].ID
 	}

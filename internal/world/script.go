@@ -225,7 +225,7 @@ func (w *World) start() {
 }
 
 func (w *World) allow(address string) error {
-	firewall := model.RescueFirewall(w.identity, []string{address}, w.now)
+	firewall := (&model.Estate{ID: w.identity.ID, Name: w.identity.Name}).Rescue([]string{address}, w.now)
 	firewall.ID = w.newID()
 	w.resources.Firewalls = append(w.resources.Firewalls, firewall)
 	return nil
