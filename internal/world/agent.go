@@ -65,9 +65,15 @@ func (a *agent) pass() *model.Pass {
 		w.dice.Shuffle(len(due), func(i, j int) { due[i], due[j] = due[j], due[i] })
 	}
 	for _, node := range due {
-		_ = node.MakeProgress(ctx, a, pass) // It is in the status too.
+		if err := node.MakeProgress(ctx, a, pass); err != nil {
+			w.checkNoPanic(err.Error())
+		}
 	}
-	if pass.Conclude(); !save() {
+	pass.Conclude()
+	for _, condition := range cluster.Status.Conditions {
+		w.checkNoPanic(condition.Message)
+	}
+	if !save() {
 		return nil
 	}
 	w.tellPodEvents(pass)

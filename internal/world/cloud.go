@@ -59,7 +59,7 @@ func (a *agent) FindServer(_ context.Context, name string) (model.Server, error)
 
 func (a *agent) OrderServer(_ context.Context, order model.Order) (model.Server, error) {
 	if order.Name == a.world.faults.panicsFor {
-		panic("boom")
+		panic(plantedBug)
 	}
 	return answer(a, cloudWrite, func() (model.Server, error) {
 		w := a.world
@@ -164,7 +164,7 @@ func (a *agent) DeleteServer(_ context.Context, id string) error {
 func (a *agent) ReadCatalog(context.Context, []string) (*model.Catalog, error) {
 	return answer(a, cloudRead, func() (*model.Catalog, error) {
 		a.world.counts.Requests += 3
-		return a.world.catalog, nil
+		return a.world.catalog, a.world.faults.refused["catalog"]
 	})
 }
 

@@ -38,6 +38,9 @@ func (a *agent) BootError(_ context.Context, host model.Host) (line string, err 
 
 func (a *agent) RestartK3s(_ context.Context, host model.Host, id string) error {
 	return a.onHost(hostWrite, host, func(s *server) error {
+		if err := a.world.faults.refused["restart"]; err != nil {
+			return errTimeout
+		}
 		if s.lastRestart != id {
 			s.lastRestart = id
 			a.world.checkRestart(s)

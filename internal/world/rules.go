@@ -15,6 +15,9 @@ import (
 
 // The rules in this file are checked at the moment of each action, against what is really so.
 
+// plantedBug is the panic that a script can ask for.
+const plantedBug = "boom"
+
 // benefitOfDoubt is how long after a server's recovery the agent may still take it for unwell.
 const benefitOfDoubt = 3 * time.Minute
 
@@ -25,6 +28,12 @@ func (w *World) wellAllAlong(s *server) bool {
 func (w *World) checkMayChange(a *agent) {
 	if a == w.leader && w.cluster.Spec.Paused {
 		w.violate("something is changed while the cluster is paused")
+	}
+}
+
+func (w *World) checkNoPanic(message string) {
+	if strings.Contains(message, "a bug in Lotse") && !strings.Contains(message, plantedBug) {
+		w.violate("%s", message)
 	}
 }
 
@@ -203,7 +212,7 @@ func (w *World) checkChoice(spec *model.ClusterSpec, status *model.ClusterStatus
 		fewest = min(fewest, max(before.Target, int(wanted.Autoscaling.Min)))
 	}
 	if !n.ControlPlane() {
-		fewest -= share(spec.Rollout.MaxUnavailable, fewest, false)
+		fewest -= max(share(spec.Rollout.MaxUnavailable, fewest, false), 1-share(spec.Rollout.MaxSurge, set.Target, true))
 	}
 	// One save may lower an autoscaled set's target, remove the node, and raise the target again.
 	if autoscaled {
