@@ -84,6 +84,12 @@ func (p *Pass) autoscale() {
 	if len(s.scaled) == 0 || p.memory.runner.Node == "" || !p.versions.next.known() {
 		return
 	}
+	// It reads whatever pods people write, and a crash for one of them would stop repair too.
+	defer func() {
+		if fault := recover(); fault != nil {
+			p.report(reasonStepFailing, "a bug in Lotse stopped the autoscaler: %v", fault)
+		}
+	}()
 	s.measure()
 	s.notePending()
 	if s.gathering() {

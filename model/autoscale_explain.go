@@ -33,7 +33,10 @@ func (s *scaler) explain(demands []*demand, shapes []*shape, may *allowance) {
 			continue
 		}
 		kind, message := eventNoSetFits, s.whyNoSet(d, shapes)
-		if slices.ContainsFunc(shapes, func(c *shape) bool { return may.nodes[c.set] > 0 && s.misfitOn(d, c) == noMisfit }) {
+		open := slices.DeleteFunc(slices.Clone(shapes), func(c *shape) bool { return may.nodes[c.set] <= 0 || s.misfitOn(d, c) != noMisfit })
+		if slices.ContainsFunc(open, may.permits) {
+			message = "it fits only once the nodes that are on order have come"
+		} else if len(open) > 0 {
 			kind, message = eventOverCeiling, s.reportCeiling()
 		}
 		for _, pod := range d.pods {
@@ -43,7 +46,7 @@ func (s *scaler) explain(demands []*demand, shapes []*shape, may *allowance) {
 }
 
 func (s *scaler) reportCeiling() (why string) {
-	why = fmt.Sprintf("another node would take the cluster above the %d %s a month of spec.autoscaling.maxMonthlyCost",
+	why = fmt.Sprintf("another node could take the cluster above the %d %s a month of spec.autoscaling.maxMonthlyCost",
 		*s.spec.Autoscaling.MaxMonthlyCost, s.memory.catalog.value.Currency)
 	s.report(reasonCostCeiling, "pods stay pending: %s", why)
 	return why

@@ -129,11 +129,11 @@ func (g NodeGroup) checkCeiling(delta int, catalog *Catalog) error {
 	if err != nil || catalog == nil {
 		return fmt.Errorf("%w: spec.autoscaling.maxMonthlyCost is set, and the prices are not known yet", ErrRefused)
 	}
-	cost += float64(delta) * catalog.dearest(g.spec.ServerType, g.spec.Locations)
+	cost += float64(delta) * catalog.dearestOf(g.spec)
 	for i := range g.cluster.Spec.NodeSets {
 		spec := &g.cluster.Spec.NodeSets[i]
 		if status := g.cluster.Status.NodeSet(spec.Name); status != nil {
-			cost += float64(NodeGroup{g.cluster, spec, status}.unbought()) * catalog.dearest(spec.ServerType, spec.Locations)
+			cost += float64(NodeGroup{g.cluster, spec, status}.unbought()) * catalog.dearestOf(spec)
 		}
 	}
 	if cost > float64(*ceiling)+rounding {

@@ -100,7 +100,7 @@ func (s *scaler) shapeOf(set *nodeSet, serverType, location string) *shape {
 		like.Labels[corev1.LabelTopologyZone] = cmp.Or(neighbour.kube.Labels[corev1.LabelTopologyZone], like.Labels[corev1.LabelTopologyZone])
 	}
 	made := s.layout.newShape(set.Name, location, catalog.dearest(serverType, set.spec.Locations), like)
-	made.serverType = serverType
+	made.serverType, made.atMost = serverType, catalog.dearestOf(set.spec)
 	if s.shapes[kind] == nil {
 		s.shapes[kind] = map[string]*shape{}
 	}
@@ -111,6 +111,14 @@ func (s *scaler) shapeOf(set *nodeSet, serverType, location string) *shape {
 func (c *Catalog) dearest(serverType string, locations []string) (monthly float64) {
 	for _, location := range locations {
 		monthly = max(monthly, c.serverPrice(serverType, location).Monthly)
+	}
+	return monthly
+}
+
+// dearestOf is the most that a new node of the set can cost, in any of its types.
+func (c *Catalog) dearestOf(set *NodeSetSpec) (monthly float64) {
+	for _, serverType := range set.serverTypes() {
+		monthly = max(monthly, c.dearest(serverType, set.Locations))
 	}
 	return monthly
 }

@@ -148,7 +148,12 @@ func (s *scaler) allowance(without nodes) *allowance {
 	}
 	if ceiling := s.spec.Autoscaling.MaxMonthlyCost; ceiling != nil {
 		kept := s.nodes.where((*node).staying, func(n *node) bool { return !slices.Contains(without, n) })
-		may.money = float64(*ceiling) - s.monthlyCost(kept) + rounding
+		unbought := func(n *node) bool { return n.in(Create) && n.set.spec != nil }
+		may.money = float64(*ceiling) + rounding
+		for _, n := range kept.where(unbought) {
+			may.money -= s.memory.catalog.value.dearestOf(n.set.spec)
+		}
+		may.money -= s.monthlyCost(slices.DeleteFunc(kept, unbought))
 	}
 	return may
 }

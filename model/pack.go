@@ -16,6 +16,8 @@ type shape struct {
 	location   string
 	// price is by the month, with the address.
 	price float64
+	// atMost is the price if the order falls back to another type.
+	atMost float64
 	// empty is the node with only its DaemonSet pods.
 	empty berth
 	// suited are the demands that fit it when it is empty, the worthiest first.
@@ -24,7 +26,7 @@ type shape struct {
 
 // newShape takes the room of the DaemonSet pods that would run on such a node.
 func (l *layout) newShape(set, location string, price float64, like *Node) *shape {
-	s := &shape{set: set, location: location, price: price}
+	s := &shape{set: set, location: location, price: price, atMost: price}
 	s.empty = berth{shape: s, free: like.Allocatable, devices: like.devices, node: &corev1.Node{Spec: corev1.NodeSpec{Taints: like.Taints}}}
 	s.empty.node.Name, s.empty.node.Labels, s.empty.free.volumes = like.Name, like.Labels, volumesPerServer
 	for _, pod := range l.kube.DaemonSets {
@@ -50,11 +52,11 @@ type allowance struct {
 	money float64
 }
 
-func (a *allowance) permits(s *shape) bool { return a.nodes[s.set] > 0 && s.price <= a.money }
+func (a *allowance) permits(s *shape) bool { return a.nodes[s.set] > 0 && s.atMost <= a.money }
 
 func (a *allowance) spend(s *shape, nodes int) {
 	a.nodes[s.set] -= nodes
-	a.money -= float64(nodes) * s.price
+	a.money -= float64(nodes) * s.atMost
 }
 
 // packing finds cheap new nodes for pods.
@@ -71,8 +73,12 @@ type packing struct {
 func (l *layout) pack(demands []*demand, shapes []*shape, may *allowance) []*berth {
 	p := &packing{layout: l, allowance: may, shapes: shapes}
 	p.demands = slices.DeleteFunc(slices.Clone(demands), func(d *demand) bool { return d.left == 0 })
-	if !slices.ContainsFunc(p.demands, (*demand).needsLocation) {
-		p.shapes = onePerSet(shapes)
+	few := onePerSet(shapes)
+	needsChoice := func(d *demand) bool {
+		return d.needsLocation() || !slices.ContainsFunc(few, d.fits) && slices.ContainsFunc(shapes, d.fits)
+	}
+	if !slices.ContainsFunc(p.demands, needsChoice) {
+		p.shapes = few
 	}
 	p.appraise()
 	ordered := slices.DeleteFunc(slices.Clone(p.demands), func(d *demand) bool { return !d.ordered() })
@@ -88,6 +94,11 @@ func (l *layout) pack(demands []*demand, shapes []*shape, may *allowance) []*ber
 	return p.bought
 }
 
+// fits reports whether a pod would go on such a node if it were empty.
+func (d *demand) fits(s *shape) bool {
+	return s.empty.free.covers(&d.size) && d.unsuited(&s.empty) == noMisfit
+}
+
 // onePerSet keeps the first of each set's shapes, which stand together.
 func onePerSet(shapes []*shape) []*shape {
 	return slices.CompactFunc(slices.Clone(shapes), func(a, b *shape) bool { return a.set == b.set })
@@ -101,7 +112,7 @@ func (p *packing) appraise() {
 	for _, s := range p.shapes {
 		s.suited = nil
 		for _, d := range p.demands {
-			if p.permits(s) && s.empty.free.covers(&d.size) && d.unsuited(&s.empty) == noMisfit {
+			if p.permits(s) && d.fits(s) {
 				s.suited = append(s.suited, d)
 				d.worth = min(d.worth, s.price*d.size.sharesOf(s.empty.free).largest())
 			}
