@@ -39,9 +39,9 @@ func (p *Pass) Prepare(ctx context.Context, act Actions) {
 		ensure func(context.Context, Actions) error
 		needed bool // by every order
 	}{
-		{"the old control plane", p.fenceOldControlPlane, true},
 		{"the network", p.ensureNetwork, true},
 		{"the SSH keys", p.ensureSSHKeys, true},
+		{"the old control plane", p.fenceOldControlPlane, true}, // after what the spec can get wrong
 		{"the firewalls", p.ensureFirewalls, true},
 		{"the load balancer", p.ensureBalancer, false},
 		{"the placement groups", p.ensureGroups, false},
