@@ -42,13 +42,15 @@ type backupMemory struct {
 
 // backUp goes on while the cluster is paused, since it changes nothing there. After a
 // restore it waits for the hold, or it could prune the snapshot that a person turns to next.
+// A leader that cannot read Hetzner cannot see the hold, so it takes snapshots and prunes none.
 func (p *Pass) backUp(ctx context.Context, act Actions) {
 	backups, able := act.(Backups)
-	if network := p.network(); !able || p.founding() || network == nil || network.Labels[label.Hold] != "" {
+	network := p.network()
+	if !able || p.founding() || network != nil && network.Labels[label.Hold] != "" {
 		return
 	}
-	round := backupRound{backupMemory: &p.memory.backup, act: backups, cluster: p.cluster, now: p.now}
-	if n := cmp.Or(p.nodes.first(p.votes, p.isSelf), p.nodes.first(p.votes, (*node).inService)); n != nil {
+	round := backupRound{backupMemory: &p.memory.backup, act: backups, cluster: p.cluster, now: p.now, keepsAll: network == nil}
+	if n := cmp.Or(p.nodes.first((*node).isEtcd, p.isSelf), p.nodes.first(p.votes, (*node).inService)); n != nil {
 		round.source, round.version = new(n.host()), n.Version
 	}
 	round.run(ctx)
@@ -64,8 +66,9 @@ type backupRound struct {
 	cluster *Cluster
 	now     time.Time
 	// source is a healthy etcd member, if there is one, and version is its k3s release.
-	source  *Host
-	version string
+	source   *Host
+	version  string
+	keepsAll bool
 }
 
 // run makes one step, and reports in the status.
@@ -96,7 +99,7 @@ func (b backupRound) followEdits() {
 	}
 	if request := b.cluster.Annotations[label.Backup]; request != b.request {
 		status := b.cluster.Status.Backup
-		b.request, b.retryAt = request, time.Time{}
+		b.request, b.retryAt, b.readAt = request, time.Time{}, time.Time{} // The Secret may name another bucket now.
 		b.owed = request != "" && (request != status.Request || status.Failure != "")
 	}
 }
@@ -178,7 +181,7 @@ func (b backupRound) order() *SnapshotOrder {
 }
 
 func (b backupRound) prune(ctx context.Context) error {
-	for len(b.bucket.Snapshots) > max(1, int(cmp.Or(b.spec.Retention, defaultRetention))) {
+	for !b.keepsAll && len(b.bucket.Snapshots) > max(1, int(cmp.Or(b.spec.Retention, defaultRetention))) {
 		if err := b.act.DeleteSnapshot(ctx, b.spec.S3SecretName, b.bucket.Snapshots[0].Name); err != nil {
 			return err
 		}

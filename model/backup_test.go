@@ -137,6 +137,28 @@ func TestEachRequestForASnapshotIsAnsweredOnce(t *testing.T) {
 	assert.Equal(t, 3, status.Count)
 }
 
+func TestARequestLooksAtTheBucketAnew(t *testing.T) {
+	w := newBackupWorld(BackupSpec{S3SecretName: "s3"})
+	w.run(time.Minute)
+	w.buckets["s3"], w.cluster.Annotations = nil, map[string]string{label.Backup: "now"}
+	assert.Equal(t, 1, w.run(time.Minute).Count)
+}
+
+func TestALeaderThatCannotReadHetznerTakesSnapshotsAndPrunesNone(t *testing.T) {
+	w := newBackupWorld(BackupSpec{S3SecretName: "s3", Retention: 1})
+	w.run(time.Minute)
+	self := &NodeStatus{Name: "prod-api-1", Roles: Roles{APIServer: true, Etcd: true}, Phases: []PhaseChange{{Phase: Active}}}
+	w.cluster.Status.NodeSets = []*NodeSetStatus{{Name: "api", Nodes: []*NodeStatus{self}}}
+	memory := NewMemory(Identity{}, Runner{Node: self.Name})
+	for range 3 {
+		memory.newPass(&w.cluster, nil, w.now.Add(7*time.Hour)).backUp(t.Context(), struct {
+			Actions
+			Backups
+		}{Backups: w})
+	}
+	assert.Equal(t, []string{"00:30", "07:31"}, w.times("s3"))
+}
+
 func TestOnlyOurOwnNamesCountAsSnapshots(t *testing.T) {
 	ours := snapshotAt("my-prod", time.Date(2027, 3, 4, 5, 6, 7, 8, time.UTC))
 	parsed, ok := ParseSnapshot(ours.Name)
