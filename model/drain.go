@@ -58,7 +58,7 @@ func (p *Pass) drain(ctx context.Context, act Actions, n *node) error {
 		return err
 	case remaining == "":
 		return p.drained(n, "no pods or volumes are left on it")
-	case p.spec.Rollout.ForceDrain && p.drainOverdue(n):
+	case p.spec.Rollout.ForceDrain && p.drainOverdue(n) && p.reached(n.notes.idled.Add(p.spec.Rollout.DrainTimeout.Duration)):
 		n.Dead = true
 		return p.drained(n, "rollout.forceDrain ends the wait for "+remaining)
 	}

@@ -54,6 +54,7 @@ func Forecast(ctx context.Context, act Actions, identity Identity, cluster *Clus
 	if err := p.checkSpec(); err != nil {
 		return nil, err
 	}
+	p.setTargets() // Only this pass can tell which sets are new.
 	outlook := &Outlook{Changes: []Change{}, Before: p.cost()}
 	window := cluster.Spec.Rollout.Window
 	outlook.liftBrakes(p)

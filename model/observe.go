@@ -69,12 +69,22 @@ func (p *Pass) readCloud(ctx context.Context, act Actions) {
 
 func (p *Pass) readCatalog(ctx context.Context, act Actions) error {
 	m, images := p.memory, p.spec.images()
-	if key := strings.Join(images, ","); key != m.images || m.catalog.olderThan(catalogEvery, p.now) {
-		catalog, err := act.ReadCatalog(ctx, images)
-		if err != nil {
+	every := catalogEvery
+	if m.catalog.err != nil {
+		every = resourcesEvery
+	}
+	if key := strings.Join(images, ","); key != m.images || m.catalog.olderThan(every, p.now) {
+		switch catalog, err := act.ReadCatalog(ctx, images); {
+		case err == nil:
+			m.catalog, m.images = reading[*Catalog]{value: catalog, time: p.now}, key
+		case key == m.images && errors.Is(err, ErrUnavailable): // An old one is good enough to repair by.
+			m.catalog.time, m.catalog.err = p.now, err
+		default:
 			return fmt.Errorf("read what Hetzner sells: %w", err)
 		}
-		m.catalog, m.images = reading[*Catalog]{value: catalog, time: p.now}, key
+	}
+	if m.catalog.err != nil {
+		p.report(reasonResourceFailed, "what Hetzner sells is taken from an earlier reading: %v", m.catalog.err)
 	}
 	return nil
 }
@@ -143,7 +153,7 @@ func (p *Pass) readMembers(ctx context.Context, act Actions) {
 		pollEvery = 5 * time.Minute
 		mostTries = 2
 	)
-	restarts := p.nodes.has((*node).isEtcd, (*node).inService, func(n *node) bool { return n.pending(interventionRestart) })
+	restarts := p.nodes.has((*node).isEtcd, (*node).inService, (*node).awaitsRestart)
 	if p.founding() || p.controlPlaneAtRest() && !restarts && p.now.Sub(p.memory.polled) < pollEvery {
 		return
 	}

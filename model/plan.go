@@ -44,6 +44,7 @@ func (p *Pass) planChanges() {
 		p.grow,
 		p.autoscale,
 		p.renewCertificates,
+		p.queueRestarts,
 		p.giveEtcdTurn,
 		p.directJoiners,
 		p.holdLeavers,
@@ -80,14 +81,22 @@ func (p *Pass) checkSpec() error { return p.memory.identity.Admits(p.cluster) }
 // setTargets keeps each set's target within its bounds. Between them, the autoscaler moves it.
 func (p *Pass) setTargets() {
 	for _, set := range p.sets {
-		if set.spec == nil {
+		returns := set.Removed
+		if set.Removed = set.spec == nil; set.Removed {
 			set.Target = 0
 			continue
 		}
-		if set.isNew && set.autoscaled() {
-			set.Target = cmp.Or(set.Target, p.renamedCapacity(set))
-		}
 		fewest, most := set.spec.bounds()
+		if set.autoscaled() {
+			if returns {
+				set.Target = max(set.nodes.count((*node).upToDate), p.renamedCapacity(set))
+			} else if set.isNew {
+				set.Target = cmp.Or(set.Target, p.renamedCapacity(set))
+			}
+			if p.frozen || p.blind { // An edit that is taken back before anything was done must cost no node.
+				most = max(most, set.Target)
+			}
+		}
 		set.Target = max(fewest, min(set.Target, most))
 	}
 }
@@ -102,6 +111,6 @@ func (p *Pass) renamedCapacity(set *nodeSet) int {
 // restartClocks keeps time in which we could not act from counting against a node.
 func (p *Pass) restartClocks() {
 	for _, n := range p.nodes {
-		n.notes.unwell, n.notes.joining = p.now, p.now
+		n.notes.unwell, n.notes.joining, n.notes.idled = p.now, p.now, p.now
 	}
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -20,11 +21,13 @@ const (
 // renewCertificates restarts k3s on the node that has run longest, one node at a time. Pods keep running.
 func (p *Pass) renewCertificates() {
 	var due *node
+	etcdUnwell := p.nodes.has((*node).isEtcd, (*node).inService, (*node).unhealthy)
 	for _, n := range p.nodes.where((*node).inService) {
 		if p.restarting(n) {
 			return
 		}
-		if !n.Created.IsZero() && n.healthy() && n.server != nil && !n.pending(interventionRestart) && (due == nil || n.started().Before(due.started())) {
+		able := n.healthy() && n.server != nil && !n.awaitsRestart() && (!n.Etcd || !etcdUnwell)
+		if able && !n.Created.IsZero() && (due == nil || n.started().Before(due.started())) {
 			due = n
 		}
 	}
@@ -32,10 +35,34 @@ func (p *Pass) renewCertificates() {
 		return
 	}
 	age := p.now.Sub(due.started())
-	if age >= restartEvery && p.controlPlaneAtRest() && p.spec.Rollout.Window.open(p.now) || age >= restartBy && !p.nodes.has((*node).isEtcd, (*node).inService, (*node).unhealthy) {
+	if age >= restartEvery && p.controlPlaneAtRest() && p.spec.Rollout.Window.open(p.now) || age >= restartBy {
 		due.Intervention = &Intervention{Kind: interventionRestart, Time: stamp(p.now)}
 	}
 }
+
+// queueRestarts lets only the latest of the pending restarts go on. There are several after SSH has failed for hours.
+func (p *Pass) queueRestarts() {
+	waiting := p.nodes.where((*node).awaitsRestart, (*node).inService)
+	if len(waiting) == 0 {
+		return
+	}
+	turn := slices.MaxFunc(waiting, func(a, b *node) int { return a.Intervention.Time.Compare(b.Intervention.Time.Time) })
+	settling := p.nodes.has((*node).inService, p.restarting, func(n *node) bool { return n.Intervention.Done })
+	for _, n := range waiting {
+		switch {
+		case n != turn || settling:
+			n.blocked = "its turn to restart k3s"
+		case n.Etcd && p.members == nil && p.nodes.count((*node).isEtcd, (*node).exists) > 2:
+			n.blocked = p.membersUnknown()
+		}
+		n.held = cmp.Or(n.held, n.blocked)
+		if !p.restarting(n) {
+			p.report(reasonStepFailing, "k3s on %s has waited for over %s to be restarted, which renews its certificates", n.Name, brief(restartGivenUp))
+		}
+	}
+}
+
+func (n *node) awaitsRestart() bool { return n.pending(interventionRestart) }
 
 func (p *Pass) restarting(n *node) bool {
 	i := n.Intervention

@@ -21,7 +21,7 @@ func (p *Pass) serve(ctx context.Context, act Actions, n *node) error {
 		return p.powerOn(ctx, act, n)
 	case n.pending(interventionReset) && !n.set.braked && n.blocked == "":
 		return p.reset(ctx, act, n)
-	case n.pending(interventionRestart):
+	case n.awaitsRestart() && n.blocked == "":
 		return p.restart(ctx, act, n)
 	}
 	return nil
@@ -55,9 +55,6 @@ func (p *Pass) reset(ctx context.Context, act Actions, n *node) error {
 }
 
 func (p *Pass) restart(ctx context.Context, act Actions, n *node) error {
-	if n.Etcd && p.members == nil && p.membersErr == nil {
-		return nil // The next pass asks etcd.
-	}
 	// Fewer members always pause for a restart, which is better than certificates that expire.
 	if len(p.members) > 2 {
 		if err := p.confirmQuorum(ctx, act, n); err != nil {

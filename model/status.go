@@ -92,6 +92,9 @@ type NodeSetStatus struct {
 	// How many nodes the set should have now.
 	// +optional
 	Target int `json:"target"`
+	// True if the set is no longer in the spec.
+	// +optional
+	Removed bool `json:"removed,omitempty"`
 	// How many nodes are on their way in.
 	// +optional
 	Booting int `json:"booting"`
