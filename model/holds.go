@@ -136,6 +136,9 @@ func (p *Pass) stays(n *node, obstacle string) {
 	n.held = obstacle
 	n.set.waitFor("%s", obstacle)
 	if obstacle == p.localData(n) || obstacle == p.strandedVolume(n) && !n.set.nodes.has((*node).booting, locatedIn(n.Location)) {
+		if n.Etcd && n.unhealthy() && n.inService() {
+			obstacle += ". Until it is back or gone, etcd lacks its vote, and no member is replaced or renews its certificates"
+		}
 		p.report(reasonVolumeHeld, "%s waits for %s", n.Name, obstacle)
 	}
 }

@@ -46,7 +46,11 @@ func (p *Pass) fewestAvailable(n *node, windowOpen bool) int {
 	case set.braked || set.Failures != nil || len(set.offers) == 0 || !windowOpen && n.urgent == "":
 		return set.Target
 	}
-	return set.Target - shareOf(p.spec.Rollout.MaxUnavailable, set.Target, false)
+	unavailable := shareOf(p.spec.Rollout.MaxUnavailable, set.Target, false)
+	if shareOf(p.spec.Rollout.MaxSurge, set.Target, true) == 0 {
+		unavailable = max(unavailable, 1) // A share of a small set can round to 0, and then no node could ever go.
+	}
+	return set.Target - unavailable
 }
 
 // heirs returns the staying nodes by the name of the node that each replaces.
@@ -70,7 +74,7 @@ func (p *Pass) replaceable(set *nodeSet) nodes {
 	due := outdated.where(func(n *node) bool {
 		if hold := p.hold(n); hold != "" {
 			p.stays(n, hold)
-			return n.unhealthy()
+			return n.unhealthy() && !n.Etcd // Nobody can join beside an unwell member.
 		}
 		return open || n.urgent != ""
 	})

@@ -196,11 +196,11 @@ type RolloutSpec struct {
 	// When a voluntary disruption may start. Unset means at any time. Repair ignores it.
 	// +optional
 	Window *Window `json:"window,omitempty"`
-	// Replaces nodes older than this, such as 720h, for a freshly patched system. Unset means never.
+	// Replaces nodes older than this, such as 720h and at least 24h, for a freshly patched system. Unset means never.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=64
-	// +kubebuilder:validation:XValidation:rule=`self.matches(r'^(0|([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+)$') && duration(self) >= duration('0s')`,message="must be a duration in h, m or s, such as 90s, 10m or 720h"
+	// +kubebuilder:validation:XValidation:rule=`self.matches(r'^(0|([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+)$') && (duration(self) == duration('0s') || duration(self) >= duration('24h'))`,message="must be 24h or more, such as 720h for 30 days; m means minutes"
 	MaxNodeAge metav1.Duration `json:"maxNodeAge,omitzero"`
 }
 

@@ -153,7 +153,7 @@ func (v *validator) rollout(r *RolloutSpec) {
 			v.fail("spec.rollout.window", "%v", err)
 		}
 	}
-	if r.MaxNodeAge.Duration != 0 {
-		v.duration("spec.rollout.maxNodeAge", r.MaxNodeAge)
+	if age := r.MaxNodeAge.Duration; age != 0 && age < 24*time.Hour {
+		v.fail("spec.rollout.maxNodeAge", "must be 24h or more, such as 720h for 30 days; m means minutes")
 	}
 }

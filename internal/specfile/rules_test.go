@@ -104,6 +104,7 @@ var rules = []rule{
 	{"old release", with("versions: {kubernetes: v1.30}"), "spec.versions.kubernetes", "or later"},
 	{"bad image", with("versions: {baseImage: 'ubuntu 24'}"), "spec.versions.baseImage", "such as ubuntu-24.04"},
 	{"bad agent image", with("versions: {agentImage: 'a b'}"), "spec.versions.agentImage", "an image reference"},
+	{"months", with("rollout: {maxNodeAge: 6m}"), "spec.rollout.maxNodeAge", "m means minutes"},
 	{"days", with("rollout: {maxNodeAge: 30d}"), "spec.rollout.maxNodeAge", "720h"},
 	{"no time", with("repair: {joinTimeout: 0s}"), "spec.repair.joinTimeout", "1s or more"},
 	{"as Go writes time", with("repair: {joinTimeout: 1h0m0s, unhealthyAfter: 1.5s}"), "", ""},

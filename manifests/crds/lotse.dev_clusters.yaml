@@ -695,15 +695,16 @@ spec:
                       whatever their budgets say.
                     type: boolean
                   maxNodeAge:
-                    description: Replaces nodes older than this, such as 720h, for
-                      a freshly patched system. Unset means never.
+                    description: Replaces nodes older than this, such as 720h and
+                      at least 24h, for a freshly patched system. Unset means never.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a duration in h, m or s, such as 90s, 10m or
-                        720h
+                    - message: must be 24h or more, such as 720h for 30 days; m means
+                        minutes
                       rule: self.matches(r'^(0|([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+)$')
-                        && duration(self) >= duration('0s')
+                        && (duration(self) == duration('0s') || duration(self) >=
+                        duration('24h'))
                   maxSurge:
                     anyOf:
                     - type: integer
@@ -1133,6 +1134,9 @@ spec:
                     outdated:
                       description: How many of the active nodes are due to be replaced.
                       type: integer
+                    removed:
+                      description: True if the set is no longer in the spec.
+                      type: boolean
                     target:
                       description: How many nodes the set should have now.
                       type: integer
