@@ -50,10 +50,14 @@ func (all members) mayStop(member *Member, healthy func(Member) bool) error {
 	return nil
 }
 
-// votes reports whether a node is a working etcd member. The leading agent's is,
-// whatever its kubelet says, for the lease is held through it.
+// votes reports whether a node is a working etcd member. The leading agent's is, and so is
+// the only one, whatever its kubelet says, for the lease is held through it.
 func (p *Pass) votes(n *node) bool {
-	return n.Etcd && n.server != nil && (n.healthy() || p.isSelf(n))
+	return n.Etcd && n.server != nil && (n.healthy() || p.isSelf(n) || p.onlyMember(n))
+}
+
+func (p *Pass) onlyMember(n *node) bool {
+	return n.inService() && !n.off() && !p.nodes.has(otherThan(n), (*node).isEtcd, (*node).exists, func(o *node) bool { return !o.booting() || o.healthy() })
 }
 
 func (p *Pass) memberIsWell(m Member) bool {

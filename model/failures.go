@@ -55,6 +55,11 @@ func (p *Pass) settings(set *nodeSet) string {
 		p.versionFor(s.Roles(), true), p.spec.Repair.JoinTimeout.Duration, p.spec.Versions.AgentImage))
 }
 
+// mayTryAgain reports whether a rollout that has had failures is free to order its next node.
+func (p *Pass) mayTryAgain(run *JoinFailures) bool {
+	return run.Count < failuresToBrake || p.reached(run.Time.Add(haltedFor))
+}
+
 // backOff cuts down what a set would add, while its nodes fail to join: one node
 // at a time, after a wait that grows with each failure.
 func (p *Pass) backOff(set *nodeSet, missing, surge int) (int, int) {

@@ -43,7 +43,7 @@ var (
 		"spec {versions: {kubernetes: <v1.35|v1.36|stable|v1.35.9+k3s1>}}",
 		"spec {paused: <true|false|false>}",
 		"spec {rollout: {maxSurge: 0, maxUnavailable: <1|25%>}}",
-		"set <auto|big> {locations: [fsn1, nbg1], fallbackServerTypes: [cpx32], autoscaling: {max: <1|3>}}",
+		"set <auto|big> {locations: [fsn1, nbg1], fallbackServerTypes: [cpx32], autoscaling: {min: 0, max: <1|3>}}",
 		"spec {access: {loadBalancer: <true|false>}}",
 		"annotate @<#12> lotse.dev/replace=true",
 		"annotate cluster lotse.dev/remove-nodes=c-<web|api|auto>-<#3>",

@@ -21,6 +21,8 @@ var mutants = []struct{ rule, file, old, new string }{
 	{"a reset keeps quorum", "serve.go", "if member == nil {", "if true {"},
 	{"one of two members is not reset", "repair.go", "n.disowned || p.cannotReset(n)", "n.disowned || p.cannotSpare(n)"},
 	{"a restart keeps quorum", "serve.go", "len(p.members) > 2", "false"},
+	{"restarts take turns", "plan.go", "p.queueRestarts,", ""},
+	{"a restore fences only with a founder", "founding.go", "if p.founder == nil {", "if false {"},
 	{"a member leaves etcd before its server goes", "etcd.go", `if m.nodeName() == n.Name ||`, `if n.staying() && m.nodeName() == n.Name ||`},
 	{"etcd changes one member at a time", "etcd.go", "etcd.where(otherThan(turn))", "etcd[:0]"},
 	{"a member without a node is removed", "plan.go", "p.adoptMembers,", ""},

@@ -38,16 +38,21 @@ func (p *Pass) retire() {
 // fewestAvailable is how many healthy nodes the set must still have once n has gone.
 func (p *Pass) fewestAvailable(n *node, windowOpen bool) int {
 	set := n.set
+	noSurge := shareOf(p.spec.Rollout.MaxSurge, set.Target, true) == 0
 	switch {
 	case n.ControlPlane():
 		return set.Target
 	case n.nodeDeleted():
 		return 0 // The operator did not ask for new before old.
-	case set.braked || set.Failures != nil || len(set.offers) == 0 || !windowOpen && n.urgent == "":
+	case set.braked || len(set.offers) == 0 || !windowOpen && n.urgent == "":
+		return set.Target
+	case set.Failures != nil && noSurge && p.mayTryAgain(set.Failures):
+		return set.Target - 1 // Only a new node ends the failures, and there is no other room for one.
+	case set.Failures != nil:
 		return set.Target
 	}
 	unavailable := shareOf(p.spec.Rollout.MaxUnavailable, set.Target, false)
-	if shareOf(p.spec.Rollout.MaxSurge, set.Target, true) == 0 {
+	if noSurge {
 		unavailable = max(unavailable, 1) // A share of a small set can round to 0, and then no node could ever go.
 	}
 	return set.Target - unavailable

@@ -98,7 +98,9 @@ func (w *World) scaleExternally(args string) error {
 }
 
 func scaledDown(n *model.NodeStatus) bool {
-	return strings.HasPrefix(n.Current().Reason, "the autoscaler")
+	return n.Phase() != model.Deleted && slices.ContainsFunc(n.Phases, func(c model.PhaseChange) bool {
+		return strings.HasPrefix(c.Reason, "the autoscaler")
+	})
 }
 
 // scalingDown reports whether the autoscaler has found a node unneeded. A new agent may, where the old one held back.
