@@ -20,6 +20,9 @@ import (
 	"github.com/lotse-k8s/lotse/internal/sandbox/cloud"
 )
 
+// strangersToken is valid, but for an account that has nothing.
+const strangersToken = "a-strangers-ocean-token"
+
 // ocean is a mock of as much of DigitalOcean's API as its driver uses. Its droplets are light servers.
 type ocean struct {
 	*httptest.Server
@@ -60,8 +63,11 @@ func startOcean(t *testing.T, s *sandbox.Sandbox, token string) *ocean {
 			o.mu.Lock()
 			defer o.mu.Unlock()
 			status, body := oceanError(http.StatusUnauthorized, "Unable to authenticate you")
-			if r.Header.Get("Authorization") == "Bearer "+o.token {
+			switch r.Header.Get("Authorization") {
+			case "Bearer " + o.token:
 				status, body = answer(r)
+			case "Bearer " + strangersToken:
+				status, body = oceanError(http.StatusNotFound, "The resource you were accessing could not be found.")
 			}
 			w.WriteHeader(status)
 			fmt.Fprint(w, body)

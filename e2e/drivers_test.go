@@ -64,6 +64,7 @@ func TestLongDigitalOceanSuppliesWorkers(t *testing.T) {
 	step("one is powered on and one replaced, with a new token", voyage.repair)
 	step("a new size rolls, while another driver hangs", voyage.roll)
 	step("an inactive driver removes, but does not create", voyage.deactivate)
+	step("a removal with another account's token is named as a leak", voyage.mistakeAccount)
 	step("a refused create is followed by a remove", voyage.failToCreate)
 	step("delete removes the droplets, and lists what it could not", voyage.delete)
 }
@@ -190,6 +191,7 @@ func (v voyage) repair() {
 	v.awaitFar("s-1vcpu-1gb", 1, 3)
 	v.ocean.console("prod-far-1", func(int, *droplet) { assert.Equal(v.t, []string{"power_on prod-far-1"}, v.ocean.actions) })
 	assert.Contains(v.t, v.Kubectl("get", "cluster", "prod", "-o", "yaml"), "replaces prod-far-2: its server is gone")
+	v.Kubectl("-n", model.MachineNamespace, "wait", "--for=delete", "--timeout=2m", "secret/prod-far-2") // A leak would keep it.
 }
 
 func (v voyage) roll() {
@@ -226,6 +228,21 @@ func (v voyage) deactivate() {
 	v.awaitFar("s-2vcpu-4gb", 4, 6)
 }
 
+// mistakeAccount leaves the record of prod-far-7 for the delete to list.
+func (v voyage) mistakeAccount() {
+	v.Lotse("scale", "far", "3")
+	v.awaitFar("s-2vcpu-4gb", 4, 6, 7)
+	v.setToken(strangersToken)
+	v.Lotse("remove", "prod-far-7")
+	v.awaitCondition(model.ConditionWarning, "MachineLeaked", "a machine named prod-far-7 may be left")
+	v.setToken("second-ocean-token")
+	v.ocean.console("prod-far-7", func(id int, d *droplet) {
+		v.ocean.delete(nil, id, d)
+		delete(v.ocean.keys, id-1) // made just before it
+	})
+	v.awaitFar("s-2vcpu-4gb", 4, 6)
+}
+
 // failToCreate meets a fault of this driver: its Remove deletes the key, and then crashes for want of a droplet.
 func (v voyage) failToCreate() {
 	v.Edit(func(c *model.Cluster) {
@@ -245,6 +262,7 @@ func (v voyage) delete() {
 	assert.Equal(v.t, 1, result.Code)
 	_, left, _ := strings.Cut(result.Stderr, "these machines could not be removed")
 	assert.Regexp(v.t, `digitalocean/prod-far-6 127\S+ .*Droplet is locked`, left, result.Stderr)
+	assert.Regexp(v.t, `digitalocean/prod-far-7 127\S+ .*may be another account's`, left)
 	assert.NotContains(v.t, left, "prod-far-4")
 	assert.Equal(v.t, "[prod-far-6:s-2vcpu-4gb] 0 keys", v.ocean.bill())
 	assert.Empty(v.t, v.Servers())

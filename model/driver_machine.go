@@ -27,6 +27,9 @@ type Machine struct {
 	Untraced bool `json:"untraced,omitempty"`
 	// Gone means that the provider says so. The driver is still to clean up after it.
 	Gone bool `json:"gone,omitempty"`
+	// Rekeyed is when its credentials changed, until the driver finds it with them.
+	// They may be another account's, and then the driver says of any machine that it is gone.
+	Rekeyed time.Time `json:"rekeyed,omitzero"`
 	// Trouble is the error of the latest call, if that failed.
 	Trouble string `json:"trouble,omitempty"`
 	// FailedRemovals stops counting once that is enough to give up on.
@@ -36,7 +39,8 @@ type Machine struct {
 	Unwanted bool  `json:"-"`
 	Power    Power `json:"-"`
 
-	looked    time.Time
+	looked    time.Time // when the driver last found it
+	heard     time.Time // when its Node was last Ready
 	unsettled time.Time // since when it or its Node has been out of order
 	retry     backoff
 }
@@ -83,6 +87,8 @@ const (
 	soonestLook = 2 * time.Second
 	// mostRemovals bounds the attempts at a machine that may never have existed. Some drivers crash on those.
 	mostRemovals = 3
+	// silenceLag is how long the Node of a destroyed machine may still be Ready.
+	silenceLag = 2 * time.Minute
 )
 
 // ID is the machine's cloudId.
@@ -116,6 +122,9 @@ func (m *Machine) Server() (server Server, exists bool) {
 // Next moves a machine on that no call is under way for, and returns the task that is due, or "".
 // The record must be saved before the task is begun.
 func (m *Machine) Next(nodeReady bool, now time.Time) MachineTask {
+	if nodeReady {
+		m.heard = now
+	}
 	if m.Stage == MachineCreating {
 		m.noteCreate(MachineOutcome{Began: true, Err: errors.New("the agent stopped")})
 	}
@@ -142,6 +151,15 @@ func (m *Machine) Next(nodeReady bool, now time.Time) MachineTask {
 	return ""
 }
 
+// Calls returns the calls that make up a task. A driver may report success for the removal
+// of what it cannot see, so new credentials must first show that they find the machine.
+func (m *Machine) Calls(task MachineTask) []MachineTask {
+	if task == TaskRemove && !m.Rekeyed.IsZero() {
+		return []MachineTask{TaskLook, TaskRemove}
+	}
+	return []MachineTask{task}
+}
+
 // lookIsDue asks seldom about a machine that is well, and ever less often about one that stays unwell.
 func (m *Machine) lookIsDue(nodeReady bool, now time.Time) bool {
 	if nodeReady && m.State == ServerRunning && m.Trouble == "" {
@@ -162,17 +180,15 @@ func (m *Machine) Note(task MachineTask, outcome MachineOutcome, nodeReady bool,
 	case task == TaskCreate:
 		m.noteCreate(outcome)
 	case task == TaskRemove && (outcome.Err == nil || notFound):
-		m.Stage = MachineRemoved
-		if m.Untraced {
-			m.Stage = MachineLost
-		}
+		m.noteRemoval()
 	case task == TaskLook && notFound && !nodeReady && now.Sub(m.Created) > listLag:
 		// Drivers tell of that only in prose, and say the same to another account's token. So the Node must agree.
-		m.Gone = true
+		m.noteGone()
 	case outcome.Err != nil:
 		m.noteTrouble(task, outcome.Err, now)
 	case task == TaskLook:
 		m.State, m.PublicIP, m.looked = outcome.State, cmp.Or(outcome.PublicIP, m.PublicIP), now
+		m.Rekeyed = time.Time{}
 	default:
 		m.unsettled = now // Its power is about to change.
 	}
@@ -188,6 +204,26 @@ func (m *Machine) noteCreate(outcome MachineOutcome) {
 		m.Failure = fmt.Sprintf("driver %s: %v", m.Driver, outcome.Err)
 	default:
 		m.Untraced, m.Failure = true, fmt.Sprintf("the create of %s by driver %s was cut short: %v", m.Name, m.Driver, outcome.Err)
+	}
+}
+
+// noteGone believes new credentials only if the Node fell silent just as the machine went missing.
+// One that was silent before, or lived on after, says nothing of whether the machine still exists.
+func (m *Machine) noteGone() {
+	m.Gone = true
+	if m.Stage == MachineMade && m.heard.After(m.looked) && m.heard.Before(m.Rekeyed.Add(silenceLag)) {
+		m.Rekeyed = time.Time{}
+	}
+}
+
+func (m *Machine) noteRemoval() {
+	switch {
+	case !m.Rekeyed.IsZero():
+		m.Stage, m.Trouble = MachineLost, "the driver has not found it with its new credentials, which may be another account's"
+	case m.Untraced:
+		m.Stage = MachineLost
+	default:
+		m.Stage = MachineRemoved
 	}
 }
 

@@ -118,6 +118,44 @@ func TestAMachineIsGoneOnlyIfItsNodeAgrees(t *testing.T) {
 	assert.Equal(t, TaskRemove, m.Next(false, later), "the driver cleans up its keys")
 }
 
+func TestOnlyCredentialsThatHaveFoundAMachineVouchForItsRemoval(t *testing.T) {
+	// The driver last finds the machine at minute 0, and gets the new credentials at minute 10.
+	const never = 1000
+	for name, c := range map[string]struct {
+		rekeyed, found       bool
+		silentAt, unwantedAt int
+		want                 MachineStage
+	}{
+		"the same account's token":              {true, true, never, 10, MachineRemoved},
+		"destroyed, and removed at once":        {false, false, never, 10, MachineRemoved},
+		"destroyed before the token changed":    {true, false, 10, never, MachineRemoved},
+		"destroyed as the token changed":        {true, false, 11, never, MachineRemoved},
+		"another account's, removed at once":    {true, false, never, 10, MachineLost},
+		"another account's, removed later":      {true, false, never, 30, MachineLost},
+		"another account's, and its Node fails": {true, false, 30, never, MachineLost},
+		"another account's, and it was off":     {true, false, 0, never, MachineLost},
+	} {
+		m := &Machine{Stage: MachineMade, State: ServerRunning, looked: driverTime}
+		for minute := 9; m.NeedsDriver(); minute++ {
+			require.Less(t, minute, 60, name)
+			now, ready := driverTime.Add(time.Duration(minute)*time.Minute), minute < c.silentAt
+			m.Unwanted = minute >= c.unwantedAt
+			task := m.Next(ready, now)
+			if minute == 10 && c.rekeyed {
+				m.Rekeyed = now
+			}
+			for _, call := range m.Calls(task) {
+				if call == TaskLook && minute >= 10 && !c.found {
+					m.Note(call, MachineOutcome{Err: ErrNotFound}, ready, now)
+				} else if call != "" && minute >= 10 {
+					m.Note(call, MachineOutcome{State: ServerRunning}, ready, now)
+				}
+			}
+		}
+		assert.Equal(t, c.want, m.Stage, name)
+	}
+}
+
 func TestAMachineThatWasMadeIsNeverGivenUp(t *testing.T) {
 	for failure, want := range map[string]MachineStage{"": MachineRemoving, "no such size": MachineLost} {
 		m, now := &Machine{Stage: MachineMade, Failure: failure, Unwanted: true}, driverTime

@@ -2,6 +2,8 @@ package fleet
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -29,6 +31,8 @@ type leader struct {
 	*Fleet
 	dir  string
 	stop func()
+	// tokens holds the token in each Secret, by the Secret's name.
+	tokens *sync.Map
 }
 
 func lead(t *testing.T, api *kubetest.API) *leader {
@@ -37,11 +41,19 @@ func lead(t *testing.T, api *kubetest.API) *leader {
 	socket, log := filepath.Join(dir, driver.SocketName), slog.New(slog.DiscardHandler)
 	listener, err := net.Listen("unix", socket)
 	require.NoError(t, err)
+	tokens := &sync.Map{}
+	tokens.Store("fake", token)
 	f, err := New(Config{
 		API: api.Agent, Call: driver.Client(socket).Call, Wake: func() {}, Log: log,
-		ReadKube: func() *model.Kube { return &model.Kube{} },
-		ReadSecret: func(context.Context, string) (map[string][]byte, error) {
-			return map[string][]byte{"fake-token": []byte(token + "\n")}, nil
+		ReadKube: func() *model.Kube {
+			return &model.Kube{Nodes: map[string]*model.Node{"ready": {Ready: true}, "steady": {Ready: true}}}
+		},
+		ReadSecret: func(_ context.Context, name string) (map[string][]byte, error) {
+			value, exists := tokens.Load(name)
+			if !exists {
+				return nil, errors.New("there is none")
+			}
+			return map[string][]byte{"fake-token": fmt.Appendln(nil, value)}, nil
 		},
 	})
 	require.NoError(t, err)
@@ -51,7 +63,7 @@ func lead(t *testing.T, api *kubetest.API) *leader {
 	running.Go(func() {
 		assert.NoError(t, (&driver.Runner{Dir: dir, HTTP: &http.Client{}, Limits: driver.DefaultLimits, Log: log}).Serve(ctx, listener))
 	})
-	l := &leader{f, dir, func() { cancel(); running.Wait(); os.RemoveAll(dir) }}
+	l := &leader{f, dir, func() { cancel(); running.Wait(); os.RemoveAll(dir) }, tokens}
 	t.Cleanup(l.stop)
 	return l
 }
@@ -86,28 +98,38 @@ func (l *leader) unwant(t *testing.T, name string) {
 func hasFailed(m model.Machine) bool   { return m.Failure != "" }
 func isLost(m model.Machine) bool      { return m.Stage == model.MachineLost }
 func isForgotten(m model.Machine) bool { return m.Name == "" }
+func isRunning(m model.Machine) bool   { return m.State == model.ServerRunning }
+
+// startWithDriver returns the first leader of a cluster that has the test driver.
+func startWithDriver(t *testing.T) (*kubetest.API, *leader) {
+	api, site := kubetest.Start(t), drivertest.NewSite(t)
+	output, err := api.Kubectl("", "wait", "--for=condition=Established", "crd/nodedrivers.lotse.dev")
+	require.NoError(t, err, output)
+	spec, err := yaml.Marshal(map[string]model.NodeDriverSpec{"spec": site.Offer("fake", drivertest.Fake(t))})
+	require.NoError(t, err)
+	api.Apply(t, "apiVersion: lotse.dev/v1\nkind: NodeDriver\nmetadata: {name: fake}\n"+string(spec))
+	l := lead(t, api)
+	l.awaitActivity(t, "fake", "Ready")
+	return api, l
+}
+
+func (l *leader) order(t *testing.T, cloud, name, mode string) {
+	ref := &model.DriverRef{Name: "fake", SecretName: "fake", Config: map[string]string{"fake-cloud": cloud, "fake-mode": mode}}
+	_, err := l.Order(t.Context(), name, ref, map[string]string{label.ClusterID: "id", label.NodeSet: mode}, "#cloud-config")
+	require.NoError(t, err)
+}
 
 func TestAFleetOutlivesBadDriversAndItsLeader(t *testing.T) {
-	api, site, cloud := kubetest.Start(t), drivertest.NewSite(t), t.TempDir()
+	api, l := startWithDriver(t)
+	cloud := t.TempDir()
 	kubectl := func(args ...string) string {
 		output, err := api.Kubectl("", args...)
 		require.NoError(t, err, output)
 		return output
 	}
-	kubectl("wait", "--for=condition=Established", "crd/nodedrivers.lotse.dev")
-	spec, err := yaml.Marshal(map[string]model.NodeDriverSpec{"spec": site.Offer("fake", drivertest.Fake(t))})
-	require.NoError(t, err)
-	api.Apply(t, "apiVersion: lotse.dev/v1\nkind: NodeDriver\nmetadata: {name: fake}\n"+string(spec))
-	l := lead(t, api)
 	l.awaitActivity(t, "hetzner", "Builtin")
-	l.awaitActivity(t, "fake", "Ready")
-	order := func(name, mode string) {
-		ref := &model.DriverRef{Name: "fake", SecretName: "fake", Config: map[string]string{"fake-cloud": cloud, "fake-mode": mode}}
-		_, err := l.Order(t.Context(), name, ref, map[string]string{label.ClusterID: "id", label.NodeSet: mode}, "#cloud-config")
-		require.NoError(t, err)
-	}
 	for _, mode := range []string{"hang", "ok", "refuse", "fail", "crash", "cling"} {
-		order(mode, mode)
+		l.order(t, cloud, mode, mode)
 	}
 
 	// One that hangs holds up none of the others.
@@ -115,7 +137,7 @@ func TestAFleetOutlivesBadDriversAndItsLeader(t *testing.T) {
 	assert.Equal(t, "driver fake: the token [secret] is not valid", l.awaitMachine(t, "refuse", hasFailed).Failure)
 	assert.Equal(t, "driver fake: it did not boot", l.awaitMachine(t, "fail", hasFailed).Failure)
 	assert.Contains(t, l.awaitMachine(t, "crash", hasFailed).Failure, "the create of crash by driver fake was cut short: the driver crashed")
-	l.awaitMachine(t, "cling", func(m model.Machine) bool { return m.State == model.ServerRunning })
+	l.awaitMachine(t, "cling", isRunning)
 	eventually(t, func(c *assert.CollectT) { assert.FileExists(c, filepath.Join(cloud, "hang")) })
 
 	// A new leader installs for itself, and removes by the saved state, even while the driver is being deleted.
@@ -142,6 +164,27 @@ func TestAFleetOutlivesBadDriversAndItsLeader(t *testing.T) {
 	eventually(t, func(c *assert.CollectT) { assert.Nil(c, l.Report().Drivers["fake"]) })
 	assert.NoDirExists(t, filepath.Join(l.dir, "drivers", "fake"))
 	assert.Equal(t, "secret/crash\nsecret/hang\n", kubectl("-n", model.MachineNamespace, "get", "secrets", "-o", "name"))
+}
+
+func TestARemovalWithAnotherAccountsTokenIsALeak(t *testing.T) {
+	_, l := startWithDriver(t)
+	cloud := t.TempDir()
+	// Their Nodes are Ready, so no look comes between a new token and the removal.
+	for _, name := range []string{"ready", "steady"} {
+		l.order(t, cloud, name, "ok")
+		l.awaitMachine(t, name, isRunning)
+	}
+
+	l.tokens.Store("fake", "a-strangers-token")
+	l.unwant(t, "ready")
+	left := l.awaitMachine(t, "ready", func(m model.Machine) bool { return isLost(m) || isForgotten(m) })
+	assert.FileExists(t, filepath.Join(cloud, "ready"))
+	assert.Contains(t, left.Cause(), "may be another account's")
+
+	l.tokens.Store("fake", "our-second-token")
+	l.unwant(t, "steady")
+	l.awaitMachine(t, "steady", isForgotten)
+	assert.NoFileExists(t, filepath.Join(cloud, "steady"))
 }
 
 func TestAMachineIsNotForgottenBeforeItsCreateIsOnRecord(t *testing.T) {

@@ -3,7 +3,9 @@ package fleet
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"strings"
+	"time"
 
 	"github.com/lotse-k8s/lotse/internal/driver"
 	"github.com/lotse-k8s/lotse/internal/escape"
@@ -39,7 +41,9 @@ func (r *record) rotate(secrets map[string]string) {
 			saved.Config, kept[name] = bytes.ReplaceAll(saved.Config, quoted(old), quoted(secrets[name])), secrets[name]
 		}
 	}
-	r.Saved, r.Secrets = &saved, kept
+	if !maps.Equal(kept, r.Secrets) {
+		r.Saved, r.Secrets, r.Rekeyed = &saved, kept, time.Now().UTC()
+	}
 }
 
 func quoted(text string) []byte {

@@ -67,24 +67,49 @@ func (f *Fleet) carryOut(ctx context.Context, m *machine, task model.MachineTask
 	if !f.save(ctx, m, f.store.update) || task == "" {
 		return
 	}
-	var r record
-	f.locked(func() { r = m.record })
+	f.renewSecrets(ctx, m)
+	r := f.copyOf(m)
+	for _, call := range r.Calls(task) {
+		if !f.perform(ctx, m, call) {
+			return
+		}
+	}
+}
+
+func (f *Fleet) copyOf(m *machine) record {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return m.record
+}
+
+// renewSecrets gives a machine what its set's Secret holds now.
+func (f *Fleet) renewSecrets(ctx context.Context, m *machine) {
+	if r := f.copyOf(m); r.Saved != nil {
+		// If the Secret has gone, the saved credentials may still do.
+		secrets, _ := f.secretsFor(ctx, r.Driver, r.SecretName)
+		f.locked(func() { m.rotate(secrets) })
+	}
+}
+
+// perform makes one call, and records its outcome.
+func (f *Fleet) perform(ctx context.Context, m *machine, task model.MachineTask) (saved bool) {
+	r := f.copyOf(m)
 	reply := f.call(ctx, &r, task)
 	if ctx.Err() != nil && task != model.TaskCreate {
-		return // The next leader repeats it.
+		return false // The next leader repeats it.
 	}
 	reply.Error = r.presentable(reply.Error)
 	outcome := model.MachineOutcome{Err: reply.Err(), Began: reply.Began, Answered: reply.Answered, State: reply.State, PublicIP: reply.PublicIP}
 	kube := f.ReadKube()
 	f.locked(func() {
-		m.Saved, m.Secrets, m.UserData = r.Saved, r.Secrets, ""
+		m.Saved, m.UserData = r.Saved, ""
 		m.Note(task, outcome, isReady(kube, m), time.Now())
 	})
 	write := f.store.update
 	if task == model.TaskCreate {
 		write = f.store.put // Whoever deleted the Secret meanwhile could not know of this machine.
 	}
-	f.save(ctx, m, write)
+	return f.save(ctx, m, write)
 }
 
 // call leaves the driver's new state in r.
@@ -96,16 +121,11 @@ func (f *Fleet) call(ctx context.Context, r *record, task model.MachineTask) dri
 	case d == nil:
 		return driver.Reply{Error: fmt.Sprintf("there is no NodeDriver %s; apply it again", r.Driver)}
 	}
-	request := driver.Request{Task: task, Driver: d.Name, Spec: d.Spec, Machine: r.Name}
+	request := driver.Request{Task: task, Driver: d.Name, Spec: d.Spec, Machine: r.Name, Saved: r.Saved}
 	if task == model.TaskCreate {
 		request.Flags, request.UserData = map[string]string{}, r.UserData
 		maps.Copy(request.Flags, r.Config)
 		maps.Copy(request.Flags, r.Secrets)
-	} else {
-		// If the Secret has gone, the saved credentials may still do.
-		secrets, _ := f.secretsFor(ctx, r.Driver, r.SecretName)
-		r.rotate(secrets)
-		request.Saved = r.Saved
 	}
 	reply := f.Call(ctx, request)
 	if reply.Saved != nil {

@@ -67,6 +67,9 @@ func (d *Driver) PreCreateCheck(struct{}, *struct{}) error {
 
 func (d *Driver) key() string { return filepath.Join(d.StorePath, "machines", d.MachineName, "id_rsa") }
 
+// isStranger tells the token of another account, which is valid and finds nothing.
+func (d *Driver) isStranger() bool { return d.Token == "a-strangers-token" }
+
 func (d *Driver) Create(struct{}, *struct{}) error {
 	d.Path = filepath.Join(d.Cloud, d.MachineName)
 	if err := errors.Join(os.WriteFile(d.key(), []byte("key"), 0o600), os.WriteFile(d.Path, []byte(d.UserData), 0o600)); err != nil {
@@ -87,7 +90,7 @@ func (d *Driver) GetState(_ struct{}, state *int) error {
 	if _, err := os.Stat(d.key()); err != nil {
 		return errors.New("the store was not restored")
 	}
-	if _, err := os.Stat(d.Path); err != nil {
+	if _, err := os.Stat(d.Path); err != nil || d.isStranger() {
 		return errors.New("server does not exist")
 	}
 	*state = 1
@@ -99,6 +102,9 @@ func (*Driver) GetIP(_ struct{}, ip *string) error { *ip = "127.0.0.9"; return n
 func (d *Driver) Remove(struct{}, *struct{}) error {
 	if d.Mode == "cling" {
 		return errors.New("it is protected")
+	}
+	if d.isStranger() {
+		return nil // as DigitalOcean's does after a 404
 	}
 	if os.Remove(d.Path) != nil {
 		return errors.New("server not found")
