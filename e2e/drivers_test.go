@@ -61,7 +61,7 @@ func TestLongDigitalOceanSuppliesWorkers(t *testing.T) {
 	step("a changed URL installs the driver, which describes itself", voyage.install)
 	step("a misspelt key stalls the set", voyage.misspell)
 	step("droplets become Ready workers", voyage.join)
-	step("one is powered on and one replaced, with a new token", voyage.repair)
+	step("one is powered on and one replaced, with a new token in a new Secret", voyage.repair)
 	step("a new size rolls, while another driver hangs", voyage.roll)
 	step("an inactive driver removes, but does not create", voyage.deactivate)
 	step("a removal with another account's token is named as a leak", voyage.mistakeAccount)
@@ -159,8 +159,8 @@ func (v voyage) awaitFar(size string, numbers ...int) {
 	v.Kubectl(append([]string{"wait", "--for=condition=Ready", "--timeout=2m", "node"}, names...)...)
 }
 
-func (v voyage) setToken(token string) {
-	v.Apply("apiVersion: v1\nkind: Secret\nmetadata: {name: ocean, namespace: kube-system}\nstringData: {digitalocean-access-token: " + token + "}")
+func (v voyage) setToken(secret, token string) {
+	v.Apply("apiVersion: v1\nkind: Secret\nmetadata: {name: " + secret + ", namespace: kube-system}\nstringData: {digitalocean-access-token: " + token + "}")
 }
 
 func (v voyage) misspell() {
@@ -173,7 +173,7 @@ func (v voyage) misspell() {
 }
 
 func (v voyage) join() {
-	v.setToken("first-ocean-token")
+	v.setToken("ocean", "first-ocean-token")
 	v.Apply(oceanCluster + oceanSet)
 	v.awaitFar("s-1vcpu-1gb", 1, 2)
 	v.AwaitReady()
@@ -185,7 +185,9 @@ func (v voyage) join() {
 }
 
 func (v voyage) repair() {
-	v.setToken("second-ocean-token")
+	v.setToken("sea", "second-ocean-token")
+	v.Edit(func(c *model.Cluster) { c.Spec.NodeSet("far").Driver.SecretName = "sea" })
+	v.AwaitReady()
 	v.ocean.console("prod-far-1", func(_ int, d *droplet) { v.ocean.token, d.On = "second-ocean-token", false; v.ocean.put(d) })
 	v.ocean.console("prod-far-2", func(id int, d *droplet) { v.ocean.delete(nil, id, d) })
 	v.awaitFar("s-1vcpu-1gb", 1, 3)
@@ -232,10 +234,10 @@ func (v voyage) deactivate() {
 func (v voyage) mistakeAccount() {
 	v.Lotse("scale", "far", "3")
 	v.awaitFar("s-2vcpu-4gb", 4, 6, 7)
-	v.setToken(strangersToken)
+	v.setToken("sea", strangersToken)
 	v.Lotse("remove", "prod-far-7")
 	v.awaitCondition(model.ConditionWarning, "MachineLeaked", "a machine named prod-far-7 may be left")
-	v.setToken("second-ocean-token")
+	v.setToken("sea", "second-ocean-token")
 	v.ocean.console("prod-far-7", func(id int, d *droplet) {
 		v.ocean.delete(nil, id, d)
 		delete(v.ocean.keys, id-1) // made just before it
@@ -247,7 +249,7 @@ func (v voyage) mistakeAccount() {
 func (v voyage) failToCreate() {
 	v.Edit(func(c *model.Cluster) {
 		c.Spec.NodeSets = append(c.Spec.NodeSets, model.NodeSetSpec{Name: "odd", Replicas: new(int32(1)), Driver: &model.DriverRef{
-			Name: "digitalocean", SecretName: "ocean", Config: map[string]string{"digitalocean-region": "ams3", "digitalocean-size": "tiny"},
+			Name: "digitalocean", SecretName: "sea", Config: map[string]string{"digitalocean-region": "ams3", "digitalocean-size": "tiny"},
 		}})
 	})
 	v.awaitCondition(model.ConditionStalled, "JoinFailures", "You specified an invalid size")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -18,6 +19,8 @@ type Machine struct {
 	Labels  map[string]string `json:"labels"`
 	Created time.Time         `json:"created"`
 	Stage   MachineStage      `json:"stage"`
+	// SecretName is the Secret with its credentials, as its set last named it.
+	SecretName string `json:"secretName,omitempty"`
 	// State and PublicIP are the driver's last word.
 	State    ServerState `json:"state,omitempty"`
 	PublicIP string      `json:"publicIP,omitempty"`
@@ -30,7 +33,7 @@ type Machine struct {
 	// Rekeyed is when its credentials changed, until the driver finds it with them.
 	// They may be another account's, and then the driver says of any machine that it is gone.
 	Rekeyed time.Time `json:"rekeyed,omitzero"`
-	// Trouble is the error of the latest call, if that failed.
+	// Trouble is what went wrong in the latest call.
 	Trouble string `json:"trouble,omitempty"`
 	// FailedRemovals stops counting once that is enough to give up on.
 	FailedRemovals int `json:"failedRemovals,omitempty"`
@@ -77,6 +80,8 @@ const (
 type MachineOutcome struct {
 	// Err wraps ErrNotFound if the driver says that there is no such machine.
 	Err error
+	// SecretErr says why the call had to do with the credentials that were saved.
+	SecretErr error
 	// Began means that the driver was told to create, and Answered that it came back from that with its state, well or not.
 	Began, Answered bool
 	State           ServerState
@@ -191,6 +196,9 @@ func (m *Machine) Note(task MachineTask, outcome MachineOutcome, nodeReady bool,
 		m.Rekeyed = time.Time{}
 	default:
 		m.unsettled = now // Its power is about to change.
+	}
+	if outcome.SecretErr != nil {
+		m.Trouble = strings.TrimPrefix(fmt.Sprintf("%s; its saved credentials are used in place of %v", m.Trouble, outcome.SecretErr), "; ")
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lotse-k8s/lotse/label"
 )
 
 // Drivers is the ability of [Actions] to supply workers through node drivers. Its [Servers] then
@@ -94,6 +96,15 @@ func (p *Pass) driverOffers(set *nodeSet) []offer {
 
 func (s *nodeSet) lacksNodes() bool {
 	return s.nodes.count((*node).upToDate, (*node).onMachine) < s.Target
+}
+
+// Steer brings a machine in line with the spec, since its driver is called between passes. It follows [Pass.Plan].
+func (p *Pass) Steer(m *Machine) {
+	set := p.spec.NodeSet(m.Labels[label.NodeSet])
+	// The Secret of a set that has changed its driver is for another provider.
+	if set != nil && set.Driver != nil && set.Driver.Name == m.Driver && !slices.Contains(ownSecrets, set.Driver.SecretName) {
+		m.SecretName = set.Driver.SecretName
+	}
 }
 
 func (p *Pass) reportMachines() {

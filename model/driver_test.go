@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/lotse-k8s/lotse/label"
 )
 
 var driverTime = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -69,6 +71,26 @@ func TestAnInactiveDriverStallsOnlyASetThatLacksNodes(t *testing.T) {
 		assert.Empty(t, p.driverOffers(p.sets[0]))
 		assert.Len(t, p.findings, target)
 	}
+}
+
+func TestAMachineTakesTheSecretThatItsSetNames(t *testing.T) {
+	for _, c := range []struct{ set, driver, secret, want string }{
+		{"far", "do", "new", "new"},
+		{"far", "linode", "new", "old"},
+		{"far", "do", "hcloud", "old"},
+		{"removed", "do", "new", "old"},
+	} {
+		d, _ := installedDriver()
+		m := &Machine{Driver: "do", SecretName: "old", Labels: map[string]string{label.NodeSet: c.set}}
+		passWithDriver(d, DriverRef{Name: c.driver, SecretName: c.secret}).Steer(m)
+		assert.Equal(t, c.want, m.SecretName, c)
+	}
+}
+
+func TestAFailedCallNamesTheSecretThatItLacked(t *testing.T) {
+	m := &Machine{Driver: "do", Stage: MachineMade}
+	m.Note(TaskLook, MachineOutcome{Err: errors.New("401"), SecretErr: errors.New("its Secret x")}, true, driverTime)
+	assert.Equal(t, "driver do cannot look at it: 401; its saved credentials are used in place of its Secret x", m.Trouble)
 }
 
 func TestASecretGivesOnlySecretFlags(t *testing.T) {

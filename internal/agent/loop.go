@@ -72,6 +72,7 @@ func (l *loop) pass(ctx context.Context) (*model.Pass, error) {
 	var pass *model.Pass
 	within(ctx, stageLimit, func(ctx context.Context) { pass = l.memory.Observe(ctx, act, cluster, time.Now()) })
 	pass.Plan()
+	l.fleet.WishAll(pass.Steer)
 	if err := l.record.savePlan(ctx, cluster); err != nil {
 		return nil, fmt.Errorf("save the plan: %w", err)
 	}

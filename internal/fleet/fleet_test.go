@@ -187,6 +187,26 @@ func TestARemovalWithAnotherAccountsTokenIsALeak(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(cloud, "steady"))
 }
 
+func TestAMachineFollowsItsSecret(t *testing.T) {
+	_, l := startWithDriver(t)
+	l.order(t, t.TempDir(), "m", "ok")
+	l.awaitMachine(t, "m", isRunning)
+
+	l.tokens.Delete("fake")
+	troubled := l.awaitMachine(t, "m", func(m model.Machine) bool { return m.Trouble != "" })
+	assert.Equal(t, "its saved credentials are used in place of its Secret kube-system/fake: there is none", troubled.Trouble)
+
+	l.tokens.Store("second", "our-second-token")
+	l.WishAll(func(m *model.Machine) { m.SecretName = "second" })
+	l.awaitMachine(t, "m", func(m model.Machine) bool { return m.Trouble == "" })
+	eventually(t, func(c *assert.CollectT) {
+		records, err := l.store.records(t.Context())
+		require.NoError(c, err)
+		assert.Equal(c, "second", records[0].SecretName)
+		assert.Contains(c, string(records[0].Saved.Config), "our-second-token")
+	})
+}
+
 func TestAMachineIsNotForgottenBeforeItsCreateIsOnRecord(t *testing.T) {
 	m := &machine{record: record{Machine: model.Machine{Name: "new", Stage: model.MachineMade}}, creating: true}
 	f := &Fleet{Config: Config{Wake: func() {}}, machines: map[string]*machine{"new": m}}
@@ -205,6 +225,7 @@ func TestAMachineIsNotForgottenBeforeItsCreateIsOnRecord(t *testing.T) {
 func TestNewCredentialsReachTheSavedState(t *testing.T) {
 	r := record{Secrets: map[string]string{"token": "old<token", "port": "22"}, Saved: &driver.Saved{Config: []byte(`{"T":"old\u003ctoken","P":"22"}`)}}
 	r.rotate(nil)
+	assert.Zero(t, r.Rekeyed)
 	r.rotate(map[string]string{"token": "new-token", "port": "2222222"})
 	assert.JSONEq(t, `{"T":"new-token","P":"22"}`, string(r.Saved.Config))
 }

@@ -53,6 +53,15 @@ func (f *Fleet) Wish(name string, change func(*model.Machine)) error {
 	}
 }
 
+// WishAll is [Fleet.Wish] for every machine that is known.
+func (f *Fleet) WishAll(change func(*model.Machine)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, m := range f.machines {
+		change(&m.Machine)
+	}
+}
+
 // Order puts a machine on record. Its driver is called later.
 func (f *Fleet) Order(ctx context.Context, name string, ref *model.DriverRef, labels map[string]string, userData string) (model.Machine, error) {
 	if _, err := f.Machine(name); !errors.Is(err, model.ErrNotFound) {
@@ -60,11 +69,13 @@ func (f *Fleet) Order(ctx context.Context, name string, ref *model.DriverRef, la
 	}
 	secrets, err := f.secretsFor(ctx, ref.Name, ref.SecretName)
 	if err != nil {
-		return model.Machine{}, err
+		return model.Machine{}, fmt.Errorf("%w: %w", model.ErrRefused, err)
 	}
 	r := record{
-		Machine: model.Machine{Name: name, Driver: ref.Name, Labels: labels, Created: time.Now().UTC(), Stage: model.MachineOrdered},
-		Config:  ref.Config, SecretName: ref.SecretName, Secrets: secrets, UserData: userData,
+		Machine: model.Machine{
+			Name: name, Driver: ref.Name, SecretName: ref.SecretName, Labels: labels, Created: time.Now().UTC(), Stage: model.MachineOrdered,
+		},
+		Config: ref.Config, Secrets: secrets, UserData: userData,
 	}
 	if err := f.store.put(ctx, &r); err != nil {
 		return model.Machine{}, fmt.Errorf("save its record: %w", err)
@@ -76,7 +87,7 @@ func (f *Fleet) Order(ctx context.Context, name string, ref *model.DriverRef, la
 func (f *Fleet) secretsFor(ctx context.Context, driver, secretName string) (map[string]string, error) {
 	d := f.driver(driver)
 	if d == nil {
-		return nil, fmt.Errorf("%w: there is no NodeDriver %s", model.ErrRefused, driver)
+		return nil, fmt.Errorf("there is no NodeDriver %s", driver)
 	}
 	if secretName == "" {
 		return nil, nil
@@ -87,7 +98,7 @@ func (f *Fleet) secretsFor(ctx context.Context, driver, secretName string) (map[
 		values, err = d.SecretValues(data)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: Secret kube-system/%s: %w", model.ErrRefused, secretName, err)
+		return nil, fmt.Errorf("its Secret kube-system/%s: %w", secretName, err)
 	}
 	return values, nil
 }

@@ -15,8 +15,7 @@ import (
 // record is what a machine's Secret holds. Its maps are replaced, never changed, so a copy is safe to read.
 type record struct {
 	model.Machine
-	Config     map[string]string `json:"config,omitempty"`
-	SecretName string            `json:"secretName,omitempty"`
+	Config map[string]string `json:"config,omitempty"`
 	// Secrets are the secret flags as they are in Saved.
 	Secrets map[string]string `json:"secrets,omitempty"`
 	// UserData is kept until the create.
@@ -34,6 +33,10 @@ const shortestSecret = 6
 
 // rotate puts changed credentials into the driver's state, which would keep the old ones for the machine's life.
 func (r *record) rotate(secrets map[string]string) {
+	if r.Saved == nil { // The create is yet to come.
+		r.Secrets = secrets
+		return
+	}
 	saved, kept := *r.Saved, map[string]string{}
 	for name, old := range r.Secrets {
 		kept[name] = old

@@ -67,10 +67,10 @@ func (f *Fleet) carryOut(ctx context.Context, m *machine, task model.MachineTask
 	if !f.save(ctx, m, f.store.update) || task == "" {
 		return
 	}
-	f.renewSecrets(ctx, m)
+	secretErr := f.renewSecrets(ctx, m)
 	r := f.copyOf(m)
 	for _, call := range r.Calls(task) {
-		if !f.perform(ctx, m, call) {
+		if !f.perform(ctx, m, call, secretErr) {
 			return
 		}
 	}
@@ -82,24 +82,30 @@ func (f *Fleet) copyOf(m *machine) record {
 	return m.record
 }
 
-// renewSecrets gives a machine what its set's Secret holds now.
-func (f *Fleet) renewSecrets(ctx context.Context, m *machine) {
-	if r := f.copyOf(m); r.Saved != nil {
-		// If the Secret has gone, the saved credentials may still do.
-		secrets, _ := f.secretsFor(ctx, r.Driver, r.SecretName)
+// renewSecrets gives a machine what its set's Secret holds now. If that cannot be read, the saved credentials may still do.
+func (f *Fleet) renewSecrets(ctx context.Context, m *machine) error {
+	r := f.copyOf(m)
+	if f.driver(r.Driver) == nil {
+		return nil // The call says so.
+	}
+	secrets, err := f.secretsFor(ctx, r.Driver, r.SecretName)
+	if err == nil {
 		f.locked(func() { m.rotate(secrets) })
 	}
+	return err
 }
 
 // perform makes one call, and records its outcome.
-func (f *Fleet) perform(ctx context.Context, m *machine, task model.MachineTask) (saved bool) {
+func (f *Fleet) perform(ctx context.Context, m *machine, task model.MachineTask, secretErr error) (saved bool) {
 	r := f.copyOf(m)
 	reply := f.call(ctx, &r, task)
 	if ctx.Err() != nil && task != model.TaskCreate {
 		return false // The next leader repeats it.
 	}
 	reply.Error = r.presentable(reply.Error)
-	outcome := model.MachineOutcome{Err: reply.Err(), Began: reply.Began, Answered: reply.Answered, State: reply.State, PublicIP: reply.PublicIP}
+	outcome := model.MachineOutcome{
+		Err: reply.Err(), SecretErr: secretErr, Began: reply.Began, Answered: reply.Answered, State: reply.State, PublicIP: reply.PublicIP,
+	}
 	kube := f.ReadKube()
 	f.locked(func() {
 		m.Saved, m.UserData = r.Saved, ""
