@@ -51,8 +51,10 @@ func (i *Installation) Note(spec *NodeDriverSpec, downloaded bool, schema []Driv
 
 // needed reports whether the driver's code may run: it makes machines, or some that it made are left.
 func (d *NodeDriver) needed(machines int) bool {
-	return !d.Spec.Builtin && (machines > 0 || d.Spec.Active && d.DeletionTimestamp == nil)
+	return !d.Spec.Builtin && (machines > 0 || d.mayCreate())
 }
+
+func (d *NodeDriver) mayCreate() bool { return d.Spec.Active && d.DeletionTimestamp == nil }
 
 // InstallIsDue reports whether to install the driver now.
 func (d *NodeDriver) InstallIsDue(i *Installation, machines int, now time.Time) bool {

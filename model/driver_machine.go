@@ -41,6 +41,8 @@ type Machine struct {
 	// Unwanted and Power are what the pass has asked for. It asks a new leader again.
 	Unwanted bool  `json:"-"`
 	Power    Power `json:"-"`
+	// MayCreate is the latest pass's leave to begin the create. A new leader starts without it.
+	MayCreate bool `json:"-"`
 
 	looked    time.Time // when the driver last found it
 	heard     time.Time // when its Node was last Ready
@@ -102,6 +104,8 @@ func (m *Machine) ID() string { return m.Driver + "/" + m.Name }
 // NeedsDriver reports whether the driver has yet to be called for it.
 func (m *Machine) NeedsDriver() bool { return m.Stage != MachineLost && m.Stage != MachineRemoved }
 
+func (m *Machine) queued() bool { return m.Stage == MachineOrdered && m.Failure == "" }
+
 // ResistsRemoval reports whether there is little hope that the driver will remove it.
 func (m *Machine) ResistsRemoval() bool {
 	return m.Stage == MachineLost || m.FailedRemovals >= mostRemovals
@@ -136,8 +140,8 @@ func (m *Machine) Next(nodeReady bool, now time.Time) MachineTask {
 	switch {
 	case m.Stage == MachineOrdered && m.Unwanted:
 		m.Stage = MachineRemoved
-	case m.Stage == MachineOrdered && m.Failure == "":
-		m.Stage = MachineCreating
+	case m.queued() && m.MayCreate:
+		m.Stage, m.Created = MachineCreating, now.UTC()
 		return TaskCreate
 	case m.Stage == MachineMade && (m.Unwanted || m.Gone):
 		m.Stage, m.Trouble = MachineRemoving, ""

@@ -81,7 +81,7 @@ func (p *Pass) driverOffers(set *nodeSet) []offer {
 		set.waitFor("driver %s to be installed", ref.Name)
 	case driver.Activity().Status != metav1.ConditionTrue:
 		// A driver that is turned off harms no set that has its nodes.
-		if why := driver.Activity(); why.Reason != driverDeactivated && why.Reason != driverDeleting || set.lacksNodes() {
+		if why := driver.Activity(); why.Reason != driverDeactivated && why.Reason != driverDeleting || p.lacksNodes(set) {
 			stall("name", "NodeDriver %s is not active: %s", ref.Name, why.Message)
 		}
 	default:
@@ -94,12 +94,26 @@ func (p *Pass) driverOffers(set *nodeSet) []offer {
 	return nil
 }
 
-func (s *nodeSet) lacksNodes() bool {
-	return s.nodes.count((*node).upToDate, (*node).onMachine) < s.Target
+func (p *Pass) lacksNodes(set *nodeSet) bool {
+	return set.nodes.count((*node).upToDate, (*node).onMachine, func(n *node) bool { return !p.awaitsDriver(n) }) < set.Target
+}
+
+// awaitsDriver reports whether the node's machine is still queued, and its driver may not make it.
+func (p *Pass) awaitsDriver(n *node) bool {
+	return n.in(Creating) && n.onMachine() && p.memory.drivers != nil && slices.ContainsFunc(p.memory.drivers.Machines, func(m Machine) bool {
+		return m.Name == n.Name && m.queued() && !p.driverMayCreate(m.Driver)
+	})
+}
+
+func (p *Pass) driverMayCreate(name string) bool {
+	report := p.memory.drivers
+	return report != nil && report.Drivers[name] != nil && report.Drivers[name].mayCreate()
 }
 
 // Steer brings a machine in line with the spec, since its driver is called between passes. It follows [Pass.Plan].
 func (p *Pass) Steer(m *Machine) {
+	n := p.byName[m.Name]
+	m.MayCreate = !p.frozen && !p.blind && n != nil && n.booting() && p.driverMayCreate(m.Driver)
 	set := p.spec.NodeSet(m.Labels[label.NodeSet])
 	// The Secret of a set that has changed its driver is for another provider.
 	if set != nil && set.Driver != nil && set.Driver.Name == m.Driver && !slices.Contains(ownSecrets, set.Driver.SecretName) {

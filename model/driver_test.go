@@ -87,6 +87,55 @@ func TestAMachineTakesTheSecretThatItsSetNames(t *testing.T) {
 	}
 }
 
+// passWithQueue has planned for a set of one node, whose machine has waited for its create since driverTime.
+func passWithQueue(d *NodeDriver, change func(*Pass)) (*Pass, *Machine) {
+	p := passWithDriver(d, DriverRef{Name: "do"})
+	m := Machine{Name: "far-1", Driver: "do", Stage: MachineOrdered, Created: driverTime}
+	p.memory.drivers.Machines = []Machine{m}
+	p.sets[0].Target = 1
+	p.enter(p.sets[0], &NodeStatus{Name: m.Name, CloudID: m.ID()}, Creating, "ordered").notes.joining = driverTime
+	p.now = driverTime.Add(time.Hour)
+	change(p)
+	return p, &m
+}
+
+func TestAQueuedCreateWaitsWhileNothingMayBeBought(t *testing.T) {
+	var d *NodeDriver
+	for name, change := range map[string]func(*Pass){
+		"":                   func(*Pass) {},
+		"paused or held":     func(p *Pass) { p.frozen = true },
+		"may be held":        func(p *Pass) { p.blind = true },
+		"inactive":           func(*Pass) { d.Spec.Active = false },
+		"deleted":            func(*Pass) { d.DeletionTimestamp = new(stamp(driverTime)) },
+		"its node is to go":  func(p *Pass) { p.nodes[0].become(Delete, "scaled down", p.now) },
+		"its node is unseen": func(p *Pass) { clear(p.byName) },
+	} {
+		d, _ = installedDriver()
+		p, m := passWithQueue(d, change)
+		p.Steer(m)
+		assert.Equal(t, name == "", m.Next(false, p.now) == TaskCreate, name)
+		assert.Equal(t, name == "", m.Created.Equal(p.now), "its age counts from the create")
+	}
+	assert.Empty(t, (&Machine{Stage: MachineOrdered}).Next(false, driverTime), "a new leader has yet to make a pass")
+}
+
+func TestAQueuedCreateOfAnInactiveDriverStallsAndDoesNotTimeOut(t *testing.T) {
+	d, i := installedDriver()
+	d.Spec.Active = false
+	d.Conclude(i, 1, driverTime)
+	p, _ := passWithQueue(d, func(*Pass) {})
+	p.driverOffers(p.sets[0])
+	assert.Len(t, p.findings, 1)
+	n := p.nodes[0]
+	require.NoError(t, p.awaitServer(t.Context(), nil, n))
+	assert.Equal(t, "driver do to be active", n.WaitingFor)
+
+	d.Spec.Active = true
+	require.NoError(t, p.awaitServer(t.Context(), nil, n))
+	assert.Equal(t, "its server to start", n.WaitingFor)
+	assert.Empty(t, n.failure)
+}
+
 func TestAFailedCallNamesTheSecretThatItLacked(t *testing.T) {
 	m := &Machine{Driver: "do", Stage: MachineMade}
 	m.Note(TaskLook, MachineOutcome{Err: errors.New("401"), SecretErr: errors.New("its Secret x")}, true, driverTime)

@@ -25,7 +25,11 @@ func (p *Pass) awaitServer(ctx context.Context, act Actions, n *node) error {
 		p.setbacksFor(n.set).forget(n.bought())
 		return p.advance(n, Installing, "its server runs at %s", n.PublicIP)
 	}
-	if p.overdue(n, false) {
+	held := p.awaitsDriver(n)
+	if held {
+		lacking = n.supplier() + " to be active"
+	}
+	if p.overdue(n, held) {
 		p.failJoin(n, fmt.Sprintf("after %s it still waited for %s", brief(p.spec.Repair.JoinTimeout.Duration), lacking))
 		return nil
 	}

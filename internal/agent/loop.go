@@ -100,6 +100,7 @@ func (l *loop) unreadable(err error) error {
 		return fmt.Errorf("read the Cluster: %w", err)
 	}
 	l.metrics.forgetCluster()
+	l.fleet.WishAll(func(m *model.Machine) { m.MayCreate = false })
 	return errors.New("there is no Cluster named " + l.identity.Name + ": every server stays as it is until it is applied again")
 }
 

@@ -114,6 +114,11 @@ func startWithDriver(t *testing.T) (*kubetest.API, *leader) {
 }
 
 func (l *leader) order(t *testing.T, cloud, name, mode string) {
+	l.queue(t, cloud, name, mode)
+	require.NoError(t, l.Wish(name, func(m *model.Machine) { m.MayCreate = true }))
+}
+
+func (l *leader) queue(t *testing.T, cloud, name, mode string) {
 	ref := &model.DriverRef{Name: "fake", SecretName: "fake", Config: map[string]string{"fake-cloud": cloud, "fake-mode": mode}}
 	_, err := l.Order(t.Context(), name, ref, map[string]string{label.ClusterID: "id", label.NodeSet: mode}, "#cloud-config")
 	require.NoError(t, err)
@@ -128,6 +133,7 @@ func TestAFleetOutlivesBadDriversAndItsLeader(t *testing.T) {
 		return output
 	}
 	l.awaitActivity(t, "hetzner", "Builtin")
+	l.queue(t, cloud, "held", "ok")
 	for _, mode := range []string{"hang", "ok", "refuse", "fail", "crash", "cling"} {
 		l.order(t, cloud, mode, mode)
 	}
@@ -140,16 +146,20 @@ func TestAFleetOutlivesBadDriversAndItsLeader(t *testing.T) {
 	l.awaitMachine(t, "cling", isRunning)
 	eventually(t, func(c *assert.CollectT) { assert.FileExists(c, filepath.Join(cloud, "hang")) })
 
+	assert.NoFileExists(t, filepath.Join(cloud, "held"), "no pass has let it begin")
+
 	// A new leader installs for itself, and removes by the saved state, even while the driver is being deleted.
 	l.stop()
 	kubectl("delete", "nodedriver", "fake", "--wait=false")
 	l = lead(t, api)
 	l.awaitActivity(t, "fake", "Deleting")
-	for _, name := range []string{"hang", "refuse", "fail", "crash", "cling"} {
+	for _, name := range []string{"held", "hang", "refuse", "fail", "crash", "cling"} {
 		l.unwant(t, name)
 	}
 	require.NoError(t, l.store.Discard(t.Context(), "ok"))
-	for name, end := range map[string]func(model.Machine) bool{"ok": isForgotten, "refuse": isForgotten, "fail": isForgotten, "crash": isLost, "hang": isLost} {
+	for name, end := range map[string]func(model.Machine) bool{
+		"held": isForgotten, "ok": isForgotten, "refuse": isForgotten, "fail": isForgotten, "crash": isLost, "hang": isLost,
+	} {
 		l.awaitMachine(t, name, end)
 	}
 	clinging := l.awaitMachine(t, "cling", func(m model.Machine) bool { return m.Trouble != "" })
