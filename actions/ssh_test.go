@@ -6,7 +6,9 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -194,7 +196,7 @@ func TestOnlyAWholeSnapshotIsCopied(t *testing.T) {
 	copySnapshot := func() error {
 		return outcome(t, func() error { return s.CopySnapshot(t.Context(), from.host, to.host) })
 	}
-	const kept = "/var/lib/rancher/k3s/server/db/snapshots/lotse-from-prod-api-1"
+	const kept = snapshotFolder + "lotse-from-prod-api-1"
 	whole := withChecksum(strings.Repeat("etcd", 100_000))
 
 	from.takesSnapshots(whole)
@@ -204,6 +206,75 @@ func TestOnlyAWholeSnapshotIsCopied(t *testing.T) {
 	from.program("k3s", "echo etcd has no leader; exit 1")
 	assert.ErrorContains(t, copySnapshot(), "etcd has no leader")
 	assert.True(t, to.read(kept) == whole, "the whole copy stays")
+}
+
+const snapshotFolder = "/var/lib/rancher/k3s/server/db/snapshots/"
+
+func (s *bootedServer) snapshots() (names []string) {
+	entries, _ := os.ReadDir(s.root + snapshotFolder)
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+func TestAnInterruptedSnapshotLeavesNoCopy(t *testing.T) {
+	config := sshConfig(t)
+	server := joinedServer(t, config, "prod-api-1", "203.0.113.1")
+	s := reaching(t, config, server)
+	others := []string{"etcd-snapshot-prod-api-1-1", "lotse-2027-prod-api-1-1", "lotse-from-prod-api-2", "on-demand-prod-api-1-1"}
+	for _, name := range others {
+		server.write(snapshotFolder+name, "kept")
+	}
+	const save = `echo etcd >"` + snapshotFolder + `$4-node-1"; `
+
+	server.program("k3s", save+"kill -PIPE $$")
+	require.Error(t, s.Snapshot(t.Context(), server.host, io.Discard))
+	assert.Equal(t, others, server.snapshots(), "k3s could not report to a closed connection")
+
+	server.program("k3s", save+"kill -KILL $PPID")
+	require.Error(t, s.Snapshot(t.Context(), server.host, io.Discard))
+	server.takesSnapshots("etcd")
+	require.NoError(t, s.Snapshot(t.Context(), server.host, io.Discard))
+	assert.Equal(t, others, server.snapshots(), "the next one sweeps up after a script that was killed")
+}
+
+func TestSnapshotsAtOneTimeSpareEachOther(t *testing.T) {
+	config := sshConfig(t)
+	server := joinedServer(t, config, "prod-api-1", "203.0.113.1")
+	s, content := reaching(t, config, server), strings.Repeat("etcd", 2<<20)
+	server.takesSnapshots(content)
+	stalled, w := io.Pipe()
+	defer stalled.Close()
+	go func() { w.CloseWithError(s.Snapshot(t.Context(), server.host, w)) }()
+	_, err := io.ReadFull(stalled, make([]byte, 1))
+	require.NoError(t, err)
+
+	var takers sync.WaitGroup
+	for range 4 {
+		takers.Go(func() {
+			var got strings.Builder
+			assert.NoError(t, s.Snapshot(t.Context(), server.host, &got))
+			assert.Equal(t, len(content), got.Len())
+		})
+	}
+	takers.Wait()
+	rest, err := io.Copy(io.Discard, stalled)
+	require.NoError(t, err)
+	assert.EqualValues(t, len(content)-1, rest)
+	assert.Empty(t, server.snapshots())
+}
+
+func TestAnUploadSweepsUpAfterOneThatWasKilled(t *testing.T) {
+	config := sshConfig(t)
+	server := joinedServer(t, config, "prod-api-1", "203.0.113.1")
+	const dead, live = "/var/lib/lotse/draft.dead", "/var/lib/lotse/draft.live"
+	server.write(dead, "etcd")
+	server.write(live, "etcd")
+	require.NoError(t, os.Chtimes(server.root+dead, time.Time{}, time.Now().Add(-2*time.Hour)))
+	require.NoError(t, reaching(t, config, server).PutImage(t.Context(), server.host, config.Image))
+	assert.NoFileExists(t, server.root+dead)
+	assert.FileExists(t, server.root+live)
 }
 
 func TestPutImageAddsAnArchiveBesideTheOld(t *testing.T) {

@@ -6,6 +6,7 @@ umask 022
 ROOT=/
 STATE=/var/lib/lotse
 DATA=/var/lib/rancher/k3s
+SNAPSHOTS=$DATA/server/db/snapshots
 # shellcheck source=/dev/null
 . /etc/lotse/boot.env
 UNIT=k3s
@@ -82,12 +83,18 @@ rejoin() {
   systemctl restart --no-block "$UNIT"
 }
 
-snapshot() {
-  local name=lotse-$$-$RANDOM
+# Whoever has the lock is the only one saving, so any other draft is a leftover
+# or already open. A slow reader holds no lock.
+snapshot() (
+  name=lotse-draft-$$-$RANDOM
+  trap 'rm -f "$SNAPSHOTS/$name"-*' EXIT
+  flock -w 600 9 || fail "another snapshot is still being saved"
+  rm -f "$SNAPSHOTS"/lotse-draft-*
   /usr/local/bin/k3s etcd-snapshot save --name "$name" >&2
-  draft=$(find "$DATA/server/db/snapshots" -maxdepth 1 -name "$name-*")
-  cat "$draft"
-}
+  exec <"$(find "$SNAPSHOTS" -maxdepth 1 -name "$name-*")"
+  flock -u 9
+  cat
+) 9>"$STATE/snapshot.lock"
 
 # An etcd snapshot ends with the SHA-256 of all before it.
 whole_snapshot() {
@@ -101,6 +108,7 @@ whole_image() { tar -tf "$1" manifest.json >/dev/null; }
 store() {
   check_name "$2"
   mkdir -p "$1"
+  find "$STATE" -maxdepth 1 -name 'draft.*' -mmin +60 -exec rm -rf {} + || true # a power cut runs no trap
   draft=$(mktemp "$STATE/draft.XXXXXX")
   cat >"$draft"
   "$3" "$draft" || fail "$2 arrived incomplete"
@@ -117,7 +125,7 @@ case ${1:-} in
   restart | rejoin) "$1" "${2:-}" ;;
   ready) [ -e "$STATE/done/seed" ] ;;
   kubeconfig) cat /etc/rancher/k3s/k3s.yaml ;;
-  keep-snapshot) store "$DATA/server/db/snapshots" "${2:-}" whole_snapshot ;;
+  keep-snapshot) store "$SNAPSHOTS" "${2:-}" whole_snapshot ;;
   image) store "$DATA/agent/images" "${2:-}" whole_image ;;
   *) fail "usage: lotse-node state|receive|log|ready|kubeconfig|snapshot|restart ID|rejoin URL|keep-snapshot NAME|image NAME" ;;
 esac

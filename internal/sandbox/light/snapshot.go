@@ -54,7 +54,7 @@ func (h *host) streamSnapshot(to io.Writer) error {
 	if n == nil {
 		return errors.New("k3s is not running")
 	}
-	file, err := n.saveSnapshot(h.ctx, "lotse-"+rand.Text())
+	file, err := n.saveSnapshot(h.ctx, "lotse-draft-"+rand.Text())
 	if err != nil {
 		return err
 	}
