@@ -7,12 +7,15 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/lotse-k8s/lotse/internal/keys"
 )
@@ -61,6 +64,24 @@ func TestParseForgivesLayout(t *testing.T) {
 	key, err := keys.Parse("  " + strings.ToLower(strings.ReplaceAll(goldenText, "-", " \r\n")))
 	require.NoError(t, err)
 	assert.Equal(t, goldenText, key.Reveal())
+}
+
+func TestAKeyFileFromWindowsIsRead(t *testing.T) {
+	for name, saved := range map[string]encoding.Encoding{
+		"UTF-8 with a BOM":       unicode.UTF8BOM,
+		"UTF-16LE":               unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE":               unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+		"UTF-16LE without a BOM": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"UTF-16BE without a BOM": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+	} {
+		text, err := saved.NewEncoder().Bytes([]byte(goldenText + "\r\n"))
+		require.NoError(t, err)
+		path := filepath.Join(t.TempDir(), "prod.key")
+		require.NoError(t, os.WriteFile(path, text, 0o600))
+		if key, err := keys.ReadFile(path); assert.NoError(t, err, name) {
+			assert.Equal(t, goldenText, key.Reveal(), name)
+		}
+	}
 }
 
 func TestParseCatchesEverySingleTypo(t *testing.T) {

@@ -35,9 +35,14 @@ func Generate() Recovery {
 	return fromSecret(secret)
 }
 
-// Parse reads what Reveal wrote. It forgives case, dashes and white space, and
-// its errors never quote the text.
+// toASCII undoes what Windows does to a text file. A key is ASCII, so UTF-16 adds
+// nothing to it but a byte order mark and zeros.
+var toASCII = strings.NewReplacer("\ufeff", "", "\xff\xfe", "", "\xfe\xff", "", "\x00", "")
+
+// Parse reads what Reveal wrote. It forgives case, dashes, white space, a byte
+// order mark and UTF-16, and its errors never quote the text.
 func Parse(text string) (Recovery, error) {
+	text = toASCII.Replace(text)
 	compact := strings.ToUpper(strings.Join(strings.Fields(strings.ReplaceAll(text, "-", " ")), ""))
 	encoded, ok := strings.CutPrefix(compact, prefix)
 	if !ok {
