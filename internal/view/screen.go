@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 )
@@ -27,6 +28,7 @@ func New(w io.Writer, getenv func(string) string) *Screen {
 	if !isFile || !term.IsTerminal(int(file.Fd())) || getenv("TERM") == "dumb" {
 		return &Screen{w: w}
 	}
+	lipgloss.EnableLegacyWindowsANSI(file) // A classic console prints escape codes until it is told to obey them.
 	return &Screen{w: w, colour: getenv("NO_COLOR") == "", size: func() (int, int) {
 		width, height, err := term.GetSize(int(file.Fd()))
 		if err != nil || width == 0 || height == 0 {
