@@ -106,3 +106,12 @@ func (e *Estate) Held() (network *Network, resumed map[string]string) {
 	}
 	return nil, nil
 }
+
+// AgentImage returns the image that the agents are to move to now, or "". Until the
+// network has been seen, nothing says that no restore is held.
+func (p *Pass) AgentImage() string {
+	if network := p.network(); p.spec.Paused || network == nil || network.Labels[label.Hold] != "" {
+		return ""
+	}
+	return p.spec.Versions.AgentImage
+}

@@ -196,12 +196,43 @@ func (s *story) recordsBeforeActing(t *testing.T) {
 }
 
 func (s *story) followsImage(t *testing.T) {
-	s.edit(t, "prod", func(spec *model.ClusterSpec) { spec.Versions.AgentImage = "registry.example.com/lotse:2" })
-	eventually(t, func(c *assert.CollectT) {
-		set, err := s.apps.DaemonSets("kube-system").Get(t.Context(), "lotse-agent", metav1.GetOptions{})
-		require.NoError(c, err)
-		assert.Equal(c, "registry.example.com/lotse:2", set.Spec.Template.Spec.Containers[0].Image)
+	const wanted = "registry.example.com/lotse:2"
+	image := func(t require.TestingT) string {
+		set, err := s.apps.DaemonSets("kube-system").Get(context.Background(), "lotse-agent", metav1.GetOptions{})
+		require.NoError(t, err)
+		return set.Spec.Template.Spec.Containers[0].Image
+	}
+	s.labelNetwork(t, func(labels map[string]string) { labels[label.Hold] = "true" })
+	s.awaitCondition(t, "prod", model.ConditionStalled, "Restored")
+	s.edit(t, "prod", func(spec *model.ClusterSpec) { spec.Versions.AgentImage = wanted })
+	s.awaitPasses(t, 2)
+	s.awaitUpkeep(t)
+	assert.NotEqual(t, wanted, image(t), "a restore is held")
+
+	s.labelNetwork(t, func(labels map[string]string) { delete(labels, label.Hold) })
+	eventually(t, func(c *assert.CollectT) { assert.Equal(c, wanted, image(c)) })
+}
+
+// labelNetwork has the agent look at once, as `lotse resume` does.
+func (s *story) labelNetwork(t *testing.T, edit func(map[string]string)) {
+	network, _, err := s.ours.Console.Network.GetByName(t.Context(), "prod")
+	require.NoError(t, err)
+	edit(network.Labels)
+	_, _, err = s.ours.Console.Network.Update(t.Context(), network, hcloud.NetworkUpdateOpts{Labels: network.Labels})
+	require.NoError(t, err)
+	_, err = s.clusters.Update(t.Context(), "prod", func(c *model.Cluster) error {
+		metav1.SetMetaDataAnnotation(&c.ObjectMeta, label.Refresh, time.Now().Format(time.RFC3339Nano))
+		return nil
 	})
+	require.NoError(t, err)
+}
+
+// awaitUpkeep returns after a whole round. Each begins by reading the token.
+func (s *story) awaitUpkeep(t *testing.T) {
+	for _, token := range []string{firstToken, secondToken} {
+		s.putToken(t, token)
+		eventually(t, func(c *assert.CollectT) { assert.Equal(c, token, s.token.read.Load().Reveal()) })
+	}
 }
 
 func TestOnlyAStuckLeaderIsRestarted(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,6 +31,8 @@ type loop struct {
 	record *record
 	events *events
 	turns  turns
+	// wantedImage is the last pass's [model.Pass.AgentImage], for the upkeep.
+	wantedImage atomic.Value
 }
 
 // run makes passes until ctx ends or the model says to step down.
@@ -73,6 +76,7 @@ func (l *loop) pass(ctx context.Context) (*model.Pass, error) {
 	within(ctx, stageLimit, func(ctx context.Context) { pass = l.memory.Observe(ctx, act, cluster, time.Now()) })
 	pass.Plan()
 	l.fleet.WishAll(pass.Steer)
+	l.wantedImage.Store(pass.AgentImage())
 	if err := l.record.savePlan(ctx, cluster); err != nil {
 		return nil, fmt.Errorf("save the plan: %w", err)
 	}

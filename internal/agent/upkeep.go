@@ -55,10 +55,10 @@ func (l *loop) keepUp(ctx context.Context) {
 // image is `lotse upgrade`'s work, since it has to be put on the servers first.
 func (u *upkeep) followImage(ctx context.Context) error {
 	cluster := u.record.last()
-	if cluster == nil || cluster.Spec.Paused {
+	if cluster == nil {
 		return nil
 	}
-	wanted := cluster.Spec.Versions.AgentImage
+	wanted, _ := u.wantedImage.Load().(string)
 	if wanted == "" || wanted == u.image {
 		u.image = wanted
 		return nil
