@@ -41,6 +41,8 @@ type Config struct {
 	ClusterCA []byte
 	// Seed returns the manifests that a founder applies once, in order. Without it nothing is founded.
 	Seed func(model.HandOver) ([][]byte, error)
+	// SeedPatch, if set, is a JSON patch for the object of the seed's last manifest, before that is applied.
+	SeedPatch []byte
 	// Snapshot, if set, is the etcd snapshot that a founder restores.
 	Snapshot tmpl.Content
 }

@@ -115,7 +115,7 @@ func (c Config) handover(h model.HandOver) (tmpl.Handover, error) {
 	handover.Token, errs[0] = c.joinToken(h)
 	handover.Images, errs[1] = c.agentImages(h)
 	if h.Founder {
-		handover.Snapshot = c.Snapshot
+		handover.Snapshot, handover.SeedPatch = c.Snapshot, c.SeedPatch
 		handover.Seed, errs[2] = c.seed(h)
 	}
 	return handover, cmp.Or(errors.Join(errs[:]...), handover.Check())

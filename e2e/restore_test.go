@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/stretchr/testify/assert"
@@ -75,6 +76,7 @@ func TestLongRestoreAfterLosingAllAPIServersAndTheLaptop(t *testing.T) {
 	})
 
 	step("a download has its spec and release beside it", func(t *testing.T, s *sandboxtest.Sandbox) {
+		s.Kubectl("patch", "cluster", "prod", "--type=merge", "-p", `{"metadata": {"labels": {"team": "shop"}}, "spec": {"repair": {"unhealthyAfter": "9m"}}}`)
 		namesake := t.TempDir()
 		require.NoError(t, keys.Save(namesake, "prod", keys.Generate()))
 		s.With("LOTSE_HOME="+namesake).Lotse("backup", "--download", download) // The key is the connected cluster's.
@@ -154,6 +156,10 @@ func TestLongRestoreAfterLosingAllAPIServersAndTheLaptop(t *testing.T) {
 		s.Lotse("delete", "prod", "--yes")
 		smaller := strings.NewReplacer("replicas: 3", "replicas: 1", "replicas: 1", "replicas: 0", "cx23", "cx33").Replace(backedUpCluster)
 		s.Lotse("restore", download, "--key", keyFile, "-f", s.WriteFile("smaller.yaml", smaller), "--yes", "--timeout", "2m")
+		restored := s.Cluster()
+		assert.Empty(t, restored.Spec.Backup.S3SecretName, "nothing of the snapshot's spec is left")
+		assert.NotEqual(t, 9*time.Minute, restored.Spec.Repair.UnhealthyAfter.Duration)
+		assert.Equal(t, "shop", restored.Labels["team"])
 		s.Lotse("resume", "--yes")
 		assert.Equal(t, "1/1", s.AwaitReady().Status.Nodes)
 		assert.Equal(t, "kept", s.Kubectl("get", "configmap", "before", "-o", "jsonpath={.data.says}"))

@@ -50,6 +50,9 @@ type Handover struct {
 	Snapshot Content
 	// Seed holds manifests that the founder applies once, in this order.
 	Seed [][]byte
+	// SeedPatch, if set, is a JSON patch for the object of the last manifest, before that
+	// is applied. Applying alone would leave the fields that others have set.
+	SeedPatch []byte
 }
 
 // WriteArchive writes what `lotse-node receive` reads: a tar.gz of files, by their path from /.
@@ -120,6 +123,9 @@ func (h Handover) contents() (map[string]Content, error) {
 	}
 	for i, manifest := range h.Seed {
 		contents[fmt.Sprintf("var/lib/lotse/seed/%03d.yaml", i+1)] = strings.NewReader(string(manifest))
+	}
+	if h.SeedPatch != nil {
+		contents[fmt.Sprintf("var/lib/lotse/seed/%03d.yaml.patch", len(h.Seed))] = strings.NewReader(string(h.SeedPatch))
 	}
 	return contents, nil
 }

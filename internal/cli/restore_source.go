@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -85,7 +86,17 @@ func (a *app) readSnapshot(f *founding, snapshot *os.File, specFile string) erro
 	if f.override != nil {
 		delete(f.override.Annotations, label.SnapshotVersion)
 	}
+	if f.override != nil && inSnapshot != nil {
+		if f.config.SeedPatch, err = specPatch(f.override.Spec); err != nil {
+			return err
+		}
+	}
 	size, err := snapshot.Seek(0, io.SeekEnd)
 	f.config.Snapshot = io.NewSectionReader(snapshot, 0, size)
 	return err
+}
+
+// specPatch replaces a Cluster's whole spec, whoever set its fields.
+func specPatch(spec model.ClusterSpec) ([]byte, error) {
+	return json.Marshal([]map[string]any{{"op": "add", "path": "/spec", "value": spec}})
 }

@@ -160,16 +160,22 @@ restore() {
     "$K3S" server --cluster-reset "--cluster-reset-restore-path=$STATE/restore.db"
 }
 
+apply_file() {
+  if [ -e "$1.patch" ]; then
+    "$K3S" kubectl patch --field-manager=lotse --type=json --patch-file "$1.patch" --filename "$1" || return
+  fi
+  "$K3S" kubectl apply --server-side --field-manager=lotse --force-conflicts --filename "$1"
+}
+
 # k3s would apply its own manifests folder at every start, over later edits.
 apply_seed() {
   local file
   for file in "$STATE"/seed/*.yaml; do
-    until "$K3S" kubectl apply --server-side --field-manager=lotse --force-conflicts \
-      --filename "$file" 2>"$STATE/output"; do
+    until apply_file "$file" 2>"$STATE/output"; do
       report "applying ${file##*/}: $(tail -n 1 "$STATE/output")"
       sleep 1
     done
-    rm -f "$file" "$STATE/error"
+    rm -f "$file" "$file.patch" "$STATE/error"
   done
 }
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
@@ -27,6 +28,21 @@ var CRDs []byte
 // fields. Like kubectl it goes on after a failure, and finds only the kinds that
 // were served when it began: the caller repeats it until it succeeds.
 func Apply(ctx context.Context, config *rest.Config, manager string, manifest []byte) error {
+	return forEachObject(config, "apply", manifest, func(api dynamic.ResourceInterface, object *unstructured.Unstructured) error {
+		_, err := api.Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: manager, Force: true})
+		return err
+	})
+}
+
+// Patch sends a JSON patch for each object that a YAML stream names.
+func Patch(ctx context.Context, config *rest.Config, manager string, manifest, patch []byte) error {
+	return forEachObject(config, "patch", manifest, func(api dynamic.ResourceInterface, object *unstructured.Unstructured) error {
+		_, err := api.Patch(ctx, object.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: manager})
+		return err
+	})
+}
+
+func forEachObject(config *rest.Config, verb string, manifest []byte, send func(dynamic.ResourceInterface, *unstructured.Unstructured) error) error {
 	client, mapper, err := connectDynamic(config)
 	if err != nil {
 		return err
@@ -42,8 +58,12 @@ func Apply(ctx context.Context, config *rest.Config, manager string, manifest []
 		if len(object.Object) == 0 {
 			continue
 		}
-		if err := applyObject(ctx, client, mapper, manager, &object); err != nil {
-			failures = append(failures, fmt.Errorf("apply %s %s: %w", object.GetKind(), object.GetName(), err))
+		api, err := apiOf(client, mapper, &object)
+		if err == nil {
+			err = send(api, &object)
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s %s %s: %w", verb, object.GetKind(), object.GetName(), err))
 		}
 	}
 }
@@ -61,11 +81,11 @@ func connectDynamic(config *rest.Config) (dynamic.Interface, meta.RESTMapper, er
 	return client, restmapper.NewDiscoveryRESTMapper(groups), err
 }
 
-func applyObject(ctx context.Context, client dynamic.Interface, mapper meta.RESTMapper, manager string, object *unstructured.Unstructured) error {
+func apiOf(client dynamic.Interface, mapper meta.RESTMapper, object *unstructured.Unstructured) (dynamic.ResourceInterface, error) {
 	kind := object.GroupVersionKind()
 	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	namespace := object.GetNamespace()
 	if mapping.Scope == meta.RESTScopeRoot {
@@ -73,7 +93,5 @@ func applyObject(ctx context.Context, client dynamic.Interface, mapper meta.REST
 	} else if namespace == "" {
 		namespace = metav1.NamespaceDefault
 	}
-	_, err = client.Resource(mapping.Resource).Namespace(namespace).
-		Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: manager, Force: true})
-	return err
+	return client.Resource(mapping.Resource).Namespace(namespace), nil
 }

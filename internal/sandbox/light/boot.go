@@ -163,8 +163,11 @@ func (h *host) startK3s() error {
 
 func (h *host) applySeed() error {
 	for _, file := range h.disk.list(stateDir + "/seed") {
+		if path.Ext(file) != ".yaml" {
+			continue
+		}
 		if err := await(h.ctx, func() bool {
-			err := h.apply(h.disk.read(file))
+			err := h.applyFile(file)
 			if err != nil {
 				h.report(fmt.Errorf("applying %s: %s", path.Base(file), tail(err.Error(), 1)))
 			}
@@ -173,16 +176,23 @@ func (h *host) applySeed() error {
 			return err
 		}
 		h.disk.remove(file)
+		h.disk.remove(file + ".patch")
 		h.disk.remove(errorFile)
 	}
 	return nil
 }
 
-// apply is kubectl on the server, which knows only the server's own API.
-func (h *host) apply(manifest string) error {
+// applyFile is kubectl on the server, which knows only the server's own API.
+func (h *host) applyFile(file string) error {
 	n := h.node.Load()
 	if n == nil || !n.servesAPI() {
 		return errors.New("the server is currently unable to handle the request")
 	}
-	return k3s.Apply(h.ctx, n.cluster.plane.admin, "lotse", []byte(manifest))
+	admin, manifest := n.cluster.plane.admin, []byte(h.disk.read(file))
+	if h.disk.has(file + ".patch") {
+		if err := k3s.Patch(h.ctx, admin, "lotse", manifest, []byte(h.disk.read(file+".patch"))); err != nil {
+			return err
+		}
+	}
+	return k3s.Apply(h.ctx, admin, "lotse", manifest)
 }
