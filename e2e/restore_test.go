@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lotse-k8s/lotse/internal/backup/s3test"
+	"github.com/lotse-k8s/lotse/internal/externalgrpc/scalertest"
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/internal/sandbox/cloud"
 	"github.com/lotse-k8s/lotse/internal/sandbox/sandboxtest"
@@ -41,7 +42,9 @@ func TestLongRestoreAfterLosingAllAPIServersAndTheLaptop(t *testing.T) {
 	t.Parallel()
 	s3 := s3test.Start(t)
 	s := sandboxtest.Start(t, "--service", s3.Client.EndpointURL().Host)
-	s.Create(backedUpCluster)
+	ownCA := string(scalertest.NewAuthority(t).Secret["ca.crt"])
+	require.NotEmpty(t, ownCA)
+	s.With("LOTSE_CA=" + ownCA).Create(backedUpCluster)
 	key, err := keys.Load(s.Getenv("LOTSE_HOME"), "prod")
 	require.NoError(t, err)
 	keyFile, folder := s.WriteFile("prod.key", key.Reveal()), "lotse/"+key.ClusterID()+"/"
@@ -123,6 +126,7 @@ func TestLongRestoreAfterLosingAllAPIServersAndTheLaptop(t *testing.T) {
 		assert.Equal(t, "v1.35", held.Spec.Versions.Kubernetes)
 		assert.Equal(t, "kept", s.Kubectl("get", "configmap", "before", "-o", "jsonpath={.data.says}"))
 		assert.Empty(t, s.Kubectl("get", "configmap", "after", "--ignore-not-found"))
+		assert.Equal(t, ownCA, s.Kubectl("-n", "kube-system", "get", "configmap", "lotse", "-o", "jsonpath={.data.LOTSE_CA}"), "this laptop has none")
 
 		assert.Contains(t, s.Run("backup", "--timeout", "2s").Stderr, "has not answered", "a held agent leaves the bucket alone")
 

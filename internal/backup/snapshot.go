@@ -16,8 +16,11 @@ import (
 
 	"go.etcd.io/bbolt"
 	"google.golang.org/protobuf/encoding/protowire"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/lotse-k8s/lotse/internal/keys"
+	"github.com/lotse-k8s/lotse/manifests"
 	"github.com/lotse-k8s/lotse/model"
 )
 
@@ -32,6 +35,7 @@ const (
 	// k3s keeps its CAs under this prefix and a digest of the token that seals them.
 	bootstrapPrefix = "/bootstrap/"
 	clusterPrefix   = "/registry/" + model.Group + "/clusters/"
+	settingsKey     = "/registry/configmaps/" + manifests.Namespace + "/" + manifests.SettingsConfigMap
 )
 
 // Inspect checks that a file is a whole snapshot which the key opens, and returns
@@ -66,6 +70,19 @@ func ownCluster(values map[string][]byte) (own *model.Cluster, err error) {
 		}
 	}
 	return own, nil
+}
+
+// Settings returns the agent's settings in a snapshot that has passed [Inspect], or nil if they had been deleted.
+func Settings(path string) (map[string]string, error) {
+	values, err := latestValues(path, settingsKey)
+	if err != nil || values[settingsKey] == nil {
+		return nil, err
+	}
+	var settings corev1.ConfigMap
+	if _, _, err := scheme.Codecs.UniversalDeserializer().Decode(values[settingsKey], nil, &settings); err != nil {
+		return nil, fmt.Errorf("read %s in the snapshot: %w", settingsKey, err)
+	}
+	return settings.Data, nil
 }
 
 func checkFile(path string) error {

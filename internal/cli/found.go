@@ -26,6 +26,8 @@ type founding struct {
 	cluster *model.Cluster
 	// override is for a restore, which otherwise leaves the Cluster in its snapshot alone.
 	override *model.Cluster
+	// settings is for a restore too, and takes the place of the operator's as the agent's environment.
+	settings map[string]string
 	// config has the key, and for a restore the snapshot.
 	config actions.Config
 	mode   model.Founding
@@ -189,6 +191,9 @@ func (f *founding) defaulted() *model.Cluster {
 
 func (f *founding) seed(handOver model.HandOver) (seed [][]byte, err error) {
 	install := manifests.Install{Cluster: cmp.Or(f.override, f.cluster), Settings: f.config.Settings.ForAgent()}
+	if f.settings != nil {
+		install.Settings = f.settings
+	}
 	if f.config.Image != nil {
 		install.Image = f.config.Image.Reference()
 	}

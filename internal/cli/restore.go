@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lotse-k8s/lotse/actions"
+	"github.com/lotse-k8s/lotse/internal/backup"
 	"github.com/lotse-k8s/lotse/internal/clock"
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/internal/kubeconfig"
@@ -72,6 +73,13 @@ func (a *app) restore(ctx context.Context, r restoreRequest) error {
 	defer discard()
 	f := &founding{config: config, mode: model.FoundAgain}
 	if err := a.readSnapshot(f, snapshot, r.specFile); err != nil {
+		return usagef("%s: %w\nNothing was changed", r.source, err)
+	}
+	kept, err := backup.Settings(snapshot.Name())
+	if err == nil {
+		err = a.keepSettings(f, kept)
+	}
+	if err != nil {
 		return usagef("%s: %w\nNothing was changed", r.source, err)
 	}
 	if err := a.agreeToRestore(ctx, f, r.yes); err != nil {
