@@ -65,6 +65,7 @@ func TestLongAutoscaling(t *testing.T) {
 	run("a labelled, tainted set grows from zero, over its locations", scaling.fromZero)
 	run("a pod that fits no set buys nothing and is told why", scaling.noSetFits)
 	run("cluster-autoscaler's calls size an external set", scaling.external)
+	run("remove --wait lasts until the node is gone, or says what holds it", scaling.remove)
 }
 
 func (c scaling) oneWave() {
@@ -156,6 +157,28 @@ func (c scaling) external() {
 	set := c.awaitSize("theirs", 1)
 	assert.Equal(c.t, model.Active, set.Nodes[len(set.Nodes)-1].Phase(), "the named node went, not the newest")
 	assert.Len(c.t, c.orders(), 2)
+}
+
+// remove takes the node that external has left.
+func (c scaling) remove() {
+	const node = "auto-theirs-2"
+	c.createPods("held", 1, "100m", func(spec *corev1.PodSpec) { spec.NodeName = node })
+	c.awaitRunning("held", 1)
+	c.Kubectl("create", "poddisruptionbudget", "held", "--selector=app=held", "--min-available=1")
+	c.Lotse("remove", node)
+	c.AwaitCluster("the drain to be held", func(cluster *model.Cluster) bool {
+		n, _ := cluster.Status.Node(node)
+		return n != nil && strings.Contains(n.WaitingFor, "default/held-0")
+	})
+	held := c.Run("remove", node, "--wait", "--timeout", "1s")
+	assert.Equal(c.t, 1, held.Code)
+	assert.Contains(c.t, held.Stderr, "; "+node+" waits for the eviction of pod default/held-0")
+
+	c.Kubectl("delete", "poddisruptionbudget", "held")
+	c.Lotse("remove", node, "--wait")
+	assert.NotContains(c.t, serverStates(c.Sandbox), node)
+	assert.Empty(c.t, c.Kubectl("get", "node", node, "--ignore-not-found"))
+	assert.Empty(c.t, c.orders(), "it is not replaced")
 }
 
 // providerAddress reads from the agent's log the loopback address that its port has in the sandbox.

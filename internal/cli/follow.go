@@ -66,13 +66,17 @@ func (n *narrator) line(node *model.NodeStatus, text string) {
 
 // tellObstacle says what keeps a node from going, since a budget or a hold can last. A change of detail is no news.
 func (n *narrator) tellObstacle(node *model.NodeStatus) {
-	if node.WaitingFor == "" || !slices.Contains([]model.Phase{model.Replace, model.Delete, model.Draining}, node.Phase()) {
+	if !keptFromGoing(node) {
 		return
 	}
 	if gist := node.Name + " " + detail.ReplaceAllString(node.WaitingFor, ""); !n.obstacles[gist] {
 		n.obstacles[gist] = true
 		n.line(node, "waiting: "+node.WaitingFor)
 	}
+}
+
+func keptFromGoing(node *model.NodeStatus) bool {
+	return node.WaitingFor != "" && slices.Contains([]model.Phase{model.Replace, model.Delete, model.Draining}, node.Phase())
 }
 
 func (n *narrator) changed(cluster *model.Cluster) (nodes []*model.NodeStatus) {
@@ -177,7 +181,17 @@ func whyNotReady(ctx context.Context, c *connection) error {
 		return err
 	}
 	if ready := meta.FindStatusCondition(cluster.Status.Conditions, model.ConditionReady); ready != nil {
-		return errors.New(ready.Message)
+		return errors.New(ready.Message + firstObstacle(cluster))
 	}
 	return errors.New("its agent has not reported: see `kubectl -n kube-system get pods`")
+}
+
+// firstObstacle repeats what the progress lines said, which may be long ago.
+func firstObstacle(cluster *model.Cluster) string {
+	for _, set := range cluster.Status.NodeSets {
+		if i := slices.IndexFunc(set.Nodes, keptFromGoing); i >= 0 {
+			return fmt.Sprintf("; %s waits for %s", set.Nodes[i].Name, set.Nodes[i].WaitingFor)
+		}
+	}
+	return ""
 }
