@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -105,6 +106,7 @@ func TestLongAgentRunsAMesh(t *testing.T) {
 		}},
 		chapter{"the firewalls follow the spec, and let the agent in", firewallsFollowSpec},
 		chapter{"etcd moves to servers of its own", rolesSplit},
+		chapter{"a restore needs a set with both roles again", splitRolesRestored},
 		chapter{"delete leaves nothing", func(s steered) {
 			s.Lotse("delete", "prod", "--yes")
 			assert.Empty(s.t, s.Servers())
@@ -153,4 +155,20 @@ func rolesSplit(s steered) {
 	}
 	s.set("nodeSets/1/replicas", "3")
 	assert.Len(s.t, living(s.settle(), "far"), 3)
+}
+
+func splitRolesRestored(s steered) {
+	snapshot := filepath.Join(s.t.TempDir(), "prod.db")
+	s.Lotse("backup", "--download", snapshot)
+	before := serverStates(s.Sandbox)
+	refused := s.Run("restore", snapshot, "--cluster", "prod", "--yes")
+	assert.Equal(s.t, 2, refused.Code)
+	assert.Contains(s.t, refused.Stderr, "a set that has both roles")
+	assert.Equal(s.t, before, serverStates(s.Sandbox))
+
+	s.Lotse("restore", snapshot, "--cluster", "prod", "--yes", "--timeout", "2m", "-f", s.WriteFile("joined.yaml", splitMesh))
+	s.Lotse("resume", "--yes")
+	restored := s.AwaitReady()
+	assert.Empty(s.t, living(restored, "etcd"))
+	s.assertVoters(living(restored, "api"), 1)
 }
