@@ -98,5 +98,10 @@ func (a *app) readSnapshot(f *founding, snapshot *os.File, specFile string) erro
 
 // specPatch replaces a Cluster's whole spec, whoever set its fields.
 func specPatch(spec model.ClusterSpec) ([]byte, error) {
-	return json.Marshal([]map[string]any{{"op": "add", "path": "/spec", "value": spec}})
+	type edit struct {
+		Op    string            `json:"op"`
+		Path  string            `json:"path"`
+		Value model.ClusterSpec `json:"value"`
+	}
+	return json.Marshal([]edit{{"add", "/spec", spec}})
 }
