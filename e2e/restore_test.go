@@ -29,7 +29,7 @@ import (
 const backedUpCluster = `
 apiVersion: lotse.dev/v1
 kind: Cluster
-metadata: {name: prod}
+metadata: {name: prod, labels: {tier: gold}, annotations: {owner: ops}}
 spec:
   versions: {kubernetes: v1.35}
   nodeSets:
@@ -163,7 +163,7 @@ func TestLongRestoreAfterLosingAllAPIServersAndTheLaptop(t *testing.T) {
 		restored := s.Cluster()
 		assert.Empty(t, restored.Spec.Backup.S3SecretName, "nothing of the snapshot's spec is left")
 		assert.NotEqual(t, 9*time.Minute, restored.Spec.Repair.UnhealthyAfter.Duration)
-		assert.Equal(t, "shop", restored.Labels["team"])
+		assert.Equal(t, []string{"shop", "gold", "ops"}, []string{restored.Labels["team"], restored.Labels["tier"], restored.Annotations["owner"]})
 		s.Lotse("resume", "--yes")
 		assert.Equal(t, "1/1", s.AwaitReady().Status.Nodes)
 		assert.Equal(t, "kept", s.Kubectl("get", "configmap", "before", "-o", "jsonpath={.data.says}"))

@@ -50,7 +50,9 @@ func (p *Pass) backUp(ctx context.Context, act Actions) {
 		return
 	}
 	round := backupRound{backupMemory: &p.memory.backup, act: backups, cluster: p.cluster, now: p.now, keepsAll: network == nil}
-	if n := cmp.Or(p.nodes.first((*node).isEtcd, p.isSelf), p.nodes.first(p.votes, (*node).inService)); n != nil {
+	etcd := p.nodes.where((*node).isEtcd, (*node).inService)
+	unlisted := func(n *node) bool { return p.memory.listed.IsZero() && n.ready() }
+	if n := cmp.Or(p.nodes.first((*node).isEtcd, p.isSelf), etcd.first(p.votes), etcd.first(unlisted)); n != nil {
 		round.source, round.version = new(n.host()), n.Version
 	}
 	round.run(ctx)

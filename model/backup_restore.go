@@ -107,10 +107,10 @@ func (e *Estate) Held() (network *Network, resumed map[string]string) {
 	return nil, nil
 }
 
-// AgentImage returns the image that the agents are to move to now, or "". Until the
-// network has been seen, nothing says that no restore is held.
+// AgentImage returns the image that the agents are to move to now, or "". An agent
+// that cannot read Hetzner knows of no hold, and moves: the new image may be the cure.
 func (p *Pass) AgentImage() string {
-	if network := p.network(); p.spec.Paused || network == nil || network.Labels[label.Hold] != "" {
+	if network := p.network(); p.spec.Paused || network != nil && network.Labels[label.Hold] != "" {
 		return ""
 	}
 	return p.spec.Versions.AgentImage

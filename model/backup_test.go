@@ -22,6 +22,7 @@ type backupWorld struct {
 
 	buckets  map[string][]Snapshot
 	started  string
+	dialled  Host
 	refusal  error
 	attempts int
 }
@@ -53,7 +54,7 @@ func (w *backupWorld) ReadBucket(_ context.Context, secret string) (Bucket, erro
 
 func (w *backupWorld) StoreSnapshot(_ context.Context, order *SnapshotOrder) error {
 	if w.started != order.Name {
-		w.started = order.Name
+		w.started, w.dialled = order.Name, order.Host
 		w.attempts++
 		return ErrPending
 	}
@@ -145,18 +146,23 @@ func TestARequestLooksAtTheBucketAnew(t *testing.T) {
 }
 
 func TestALeaderThatCannotReadHetznerTakesSnapshotsAndPrunesNone(t *testing.T) {
-	w := newBackupWorld(BackupSpec{S3SecretName: "s3", Retention: 1})
-	w.run(time.Minute)
-	self := &NodeStatus{Name: "prod-api-1", Roles: Roles{APIServer: true, Etcd: true}, Phases: []PhaseChange{{Phase: Active}}}
-	w.cluster.Status.NodeSets = []*NodeSetStatus{{Name: "api", Nodes: []*NodeStatus{self}}}
-	memory := NewMemory(Identity{}, Runner{Node: self.Name})
-	for range 3 {
-		memory.newPass(&w.cluster, nil, w.now.Add(7*time.Hour)).backUp(t.Context(), struct {
-			Actions
-			Backups
-		}{Backups: w})
+	for _, leader := range []string{"prod-etcd-1", "prod-api-1"} {
+		w := newBackupWorld(BackupSpec{S3SecretName: "s3", Retention: 1})
+		w.run(time.Minute)
+		member := &node{NodeStatus: &NodeStatus{Name: "prod-etcd-1", CloudID: "1", Phases: []PhaseChange{{Phase: Active}}}}
+		member.server = &Server{Labels: map[string]string{label.Etcd: "true", label.Nonce: "abc"}}
+		member.takeDetails() // under an earlier leader
+		w.cluster.Status.NodeSets = []*NodeSetStatus{{Name: "etcd", Nodes: []*NodeStatus{member.NodeStatus}}}
+		memory, kube := NewMemory(Identity{}, Runner{Node: leader}), &Kube{Nodes: map[string]*Node{member.Name: {Ready: true}}}
+		for range 3 {
+			memory.newPass(&w.cluster, kube, w.now.Add(7*time.Hour)).backUp(t.Context(), struct {
+				Actions
+				Backups
+			}{Backups: w})
+		}
+		assert.Equal(t, []string{"00:30", "07:31"}, w.times("s3"))
+		assert.Equal(t, "abc", w.dialled.Nonce, "its host key cannot be checked without")
 	}
-	assert.Equal(t, []string{"00:30", "07:31"}, w.times("s3"))
 }
 
 func TestOnlyOurOwnNamesCountAsSnapshots(t *testing.T) {

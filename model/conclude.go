@@ -37,6 +37,7 @@ func (p *Pass) Conclude() {
 
 func (p *Pass) reportStuck(n *node) {
 	switch err := n.notes.retry.err; {
+	case p.drainOverdue(n) && p.spec.Rollout.ForceDrain: // It is forced in time.
 	case p.drainOverdue(n):
 		p.report(reasonDrainBlocked, "%s has been draining for over %s and waits for %s; nothing is forced unless rollout.forceDrain is true",
 			n.Name, brief(p.spec.Rollout.DrainTimeout.Duration), n.WaitingFor)

@@ -162,7 +162,9 @@ func (n *node) takeDetails() {
 		n.ClusterIP = cmp.Or(s.PrivateIP, n.ClusterIP)
 		n.BaseImage = cmp.Or(s.Labels[label.BaseImage], n.BaseImage)
 		n.BootHash = cmp.Or(s.Labels[label.BootHash], n.BootHash)
-		n.Roles = s.roles()
+		if n.Roles = s.roles(); n.Etcd {
+			n.Nonce = s.Labels[label.Nonce]
+		}
 		if n.kube == nil || n.Version == "" {
 			n.Version = cmp.Or(strings.ReplaceAll(s.Labels[label.Version], "_", "+"), n.Version)
 		}

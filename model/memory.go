@@ -89,7 +89,7 @@ type notes struct {
 	unwell time.Time
 	// joining is since when nothing on our side has kept it from joining.
 	joining time.Time
-	// idled is when the agent last could not act. A drain is forced only a whole timeout later.
+	// idled is when this leader began, or last could not act. A drain is forced only a whole timeout later.
 	idled time.Time
 	// stopped is when its new server was first seen to be neither starting nor fit.
 	stopped time.Time

@@ -86,7 +86,7 @@ func (n *node) waitFor(format string, args ...any) error {
 }
 
 func (n *node) host() Host {
-	host := Host{Name: n.Name, CloudID: n.CloudID, PublicIP: n.PublicIP, PrivateIP: n.ClusterIP, Registered: n.kube != nil}
+	host := Host{Name: n.Name, CloudID: n.CloudID, PublicIP: n.PublicIP, PrivateIP: n.ClusterIP, Nonce: n.Nonce, Registered: n.kube != nil}
 	if n.server != nil {
 		host.Nonce = n.server.Labels[label.Nonce]
 	}

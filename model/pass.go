@@ -98,7 +98,7 @@ func (p *Pass) setNamed(name string) *nodeSet {
 func (p *Pass) track(set *nodeSet, status *NodeStatus) *node {
 	n := &node{NodeStatus: status, set: set, notes: p.memory.notes[status.Name]}
 	if n.notes == nil {
-		n.notes = &notes{}
+		n.notes = &notes{idled: p.now}
 		p.memory.notes[n.Name] = n.notes
 	}
 	p.link(n)

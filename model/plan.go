@@ -86,19 +86,24 @@ func (p *Pass) setTargets() {
 			set.Target = 0
 			continue
 		}
-		fewest, most := set.spec.bounds()
-		if set.autoscaled() {
-			if returns {
-				set.Target = max(set.nodes.count((*node).upToDate), p.renamedCapacity(set))
-			} else if set.isNew {
-				set.Target = cmp.Or(set.Target, p.renamedCapacity(set))
-			}
-			if p.frozen || p.blind { // An edit that is taken back before anything was done must cost no node.
-				most = max(most, set.Target)
-			}
+		switch {
+		case !set.autoscaled():
+		case returns:
+			set.Target = max(set.capacity(), p.renamedCapacity(set))
+		case set.isNew:
+			set.Target = cmp.Or(set.Target, p.renamedCapacity(set))
+		case p.frozen || p.blind:
+			continue // An edit that is taken back before anything was done must neither cost a node nor buy one.
 		}
+		fewest, most := set.spec.bounds()
 		set.Target = max(fewest, min(set.Target, most))
 	}
+}
+
+// capacity counts the staying nodes, and an outdated one and its heir as one.
+func (s *nodeSet) capacity() int {
+	heirs := s.heirs()
+	return s.nodes.count((*node).staying, func(n *node) bool { return heirs[n.Name] == nil })
 }
 
 // renamedCapacity is what a new autoscaled set starts at: the size of a like set that has left the spec.

@@ -40,13 +40,16 @@ func (p *Pass) renewCertificates() {
 	}
 }
 
-// queueRestarts lets only the latest of the pending restarts go on. There are several after SSH has failed for hours.
+// queueRestarts lets only one of the pending restarts go on. There are several after SSH has failed for hours.
 func (p *Pass) queueRestarts() {
 	waiting := p.nodes.where((*node).awaitsRestart, (*node).inService)
 	if len(waiting) == 0 {
 		return
 	}
 	turn := slices.MaxFunc(waiting, func(a, b *node) int { return a.Intervention.Time.Compare(b.Intervention.Time.Time) })
+	if !p.restarting(turn) { // It has had its time, and must not keep the others waiting for good.
+		turn = waiting[p.now.Unix()/int64(restartGivenUp.Seconds())%int64(len(waiting))]
+	}
 	settling := p.nodes.has((*node).inService, p.restarting, func(n *node) bool { return n.Intervention.Done })
 	for _, n := range waiting {
 		switch {

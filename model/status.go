@@ -172,6 +172,9 @@ type NodeStatus struct {
 	// Its public IPv4 address.
 	// +optional
 	PublicIP string `json:"publicIP,omitempty"`
+	// What an etcd server's SSH host key is derived with, so that backups go on while Hetzner cannot be read. It is no secret.
+	// +optional
+	Nonce string `json:"nonce,omitempty"`
 	// The server that it joins through, from when it may join until it has.
 	// +optional
 	JoinEndpoint string `json:"joinEndpoint,omitempty"`

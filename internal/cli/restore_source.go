@@ -9,6 +9,9 @@ import (
 	"path"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/lotse-k8s/lotse/actions"
 	"github.com/lotse-k8s/lotse/internal/backup"
 	"github.com/lotse-k8s/lotse/internal/specfile"
@@ -87,6 +90,7 @@ func (a *app) readSnapshot(f *founding, snapshot *os.File, specFile string) erro
 		delete(f.override.Annotations, label.SnapshotVersion)
 	}
 	if f.override != nil && inSnapshot != nil {
+		keepAppliedMetadata(f.override, inSnapshot)
 		if f.config.SeedPatch, err = specPatch(f.override.Spec); err != nil {
 			return err
 		}
@@ -94,6 +98,22 @@ func (a *app) readSnapshot(f *founding, snapshot *os.File, specFile string) erro
 	size, err := snapshot.Seek(0, io.SeekEnd)
 	f.config.Snapshot = io.NewSectionReader(snapshot, 0, size)
 	return err
+}
+
+// keepAppliedMetadata adds the labels and annotations that came from the cluster's own file. Applying would prune them.
+func keepAppliedMetadata(file, inSnapshot *model.Cluster) {
+	var applied metav1.PartialObjectMetadata
+	_ = json.Unmarshal([]byte(inSnapshot.Annotations[corev1.LastAppliedConfigAnnotation]), &applied) // There may be none.
+	for key, value := range inSnapshot.Labels {
+		if metav1.HasLabel(applied.ObjectMeta, key) && !metav1.HasLabel(file.ObjectMeta, key) {
+			metav1.SetMetaDataLabel(&file.ObjectMeta, key, value)
+		}
+	}
+	for key, value := range inSnapshot.Annotations {
+		if metav1.HasAnnotation(applied.ObjectMeta, key) && !metav1.HasAnnotation(file.ObjectMeta, key) {
+			metav1.SetMetaDataAnnotation(&file.ObjectMeta, key, value)
+		}
+	}
 }
 
 // specPatch replaces a Cluster's whole spec, whoever set its fields.

@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -38,7 +39,7 @@ func (a *agent) BootError(_ context.Context, host model.Host) (line string, err 
 
 func (a *agent) RestartK3s(_ context.Context, host model.Host, id string) error {
 	return a.onHost(hostWrite, host, func(s *server) error {
-		if err := a.world.faults.refused["restart"]; err != nil {
+		if refused := a.world.faults.refused; cmp.Or(refused["restart"], refused["restart "+s.Name]) != nil {
 			return errTimeout
 		}
 		if s.lastRestart != id {

@@ -1084,6 +1084,11 @@ spec:
                           name:
                             description: The name of the server and of its Node.
                             type: string
+                          nonce:
+                            description: What an etcd server's SSH host key is derived
+                              with, so that backups go on while Hetzner cannot be
+                              read. It is no secret.
+                            type: string
                           phases:
                             description: Its history, oldest first. The last entry
                               is the current phase.
