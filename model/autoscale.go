@@ -70,8 +70,9 @@ type scaler struct {
 	shapes map[nodeKind]map[string]*shape
 	// unsure are the nodes on their way that may never come.
 	unsure nodes
-	// spentBudgets finds the disruption budgets that allow no eviction.
-	spentBudgets *termIndex
+	// budgets finds a pod's disruption budgets, and spentBudgets tells those that allow no eviction.
+	budgets      *termIndex
+	spentBudgets map[*podTerm]bool
 	// eventsLeft is how many more pods may be told why they wait.
 	eventsLeft int
 }

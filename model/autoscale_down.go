@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	policyv1 "k8s.io/api/policy/v1"
-
 	"github.com/lotse-k8s/lotse/label"
 )
 
@@ -176,21 +174,18 @@ func (s *scaler) evictable(n *node) bool {
 	})
 }
 
+// budgetForbids is also true of a pod under two budgets, which Kubernetes never evicts.
 func (s *scaler) budgetForbids(pod *Pod) bool {
-	if s.spentBudgets == nil {
-		s.spentBudgets = spentBudgets(s.kube.Budgets)
-	}
-	return len(s.spentBudgets.matching(nil, pod)) > 0
-}
-
-func spentBudgets(budgets []*policyv1.PodDisruptionBudget) *termIndex {
-	spent := &termIndex{byLabel: map[[2]string][]*podTerm{}}
-	for _, budget := range budgets {
-		if budget.Status.DisruptionsAllowed < 1 {
-			spent.add(newPodTerm(budget.Spec.Selector, []string{budget.Namespace}, ""))
+	if s.budgets == nil {
+		s.budgets, s.spentBudgets = &termIndex{byLabel: map[[2]string][]*podTerm{}}, map[*podTerm]bool{}
+		for _, budget := range s.kube.Budgets {
+			term := newPodTerm(budget.Spec.Selector, []string{budget.Namespace}, "")
+			s.budgets.add(term)
+			s.spentBudgets[term] = budget.Status.DisruptionsAllowed < 1
 		}
 	}
-	return spent
+	over := s.budgets.matching(nil, pod)
+	return len(over) > 1 || len(over) == 1 && s.spentBudgets[over[0]]
 }
 
 // asUnneeded ends what an unneeded node waits for.

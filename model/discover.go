@@ -159,7 +159,9 @@ func (n *node) takeDetails() {
 		n.ServerType = cmp.Or(s.ServerType, n.ServerType)
 		n.Location = cmp.Or(s.Location, n.Location)
 		n.PublicIP = cmp.Or(s.PublicIP, n.PublicIP)
-		n.ClusterIP = cmp.Or(s.PrivateIP, n.ClusterIP)
+		if n.kube == nil || n.ClusterIP == "" { // A network that is attached later may be listed first.
+			n.ClusterIP = cmp.Or(s.PrivateIP, n.ClusterIP)
+		}
 		n.BaseImage = cmp.Or(s.Labels[label.BaseImage], n.BaseImage)
 		n.BootHash = cmp.Or(s.Labels[label.BootHash], n.BootHash)
 		if n.Roles = s.roles(); n.Etcd {

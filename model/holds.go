@@ -58,11 +58,15 @@ func (p *Pass) localData(n *node) string {
 	if n.annotated(label.AbandonVolumes) {
 		return ""
 	}
-	claim := p.firstClaim(func(v *Volume) bool { return v.LocalTo == n.Name })
+	claim := p.firstClaim(func(v *Volume) bool { return v.LocalTo == n.Name || v.onDisk && v.LocalTo == "" && p.mounts(n, v) })
 	if claim == "" {
 		return ""
 	}
 	return fmt.Sprintf("the operator: %s holds the only copy of volume %s; move the data, or annotate the Node with %s=true", n.Name, claim, label.AbandonVolumes)
+}
+
+func (p *Pass) mounts(n *node, v *Volume) bool {
+	return slices.ContainsFunc(p.kube.Pods[n.Name], func(pod *Pod) bool { return !pod.Resident && slices.Contains(pod.Claims, v.Claim) })
 }
 
 // strandedVolume names a volume that would be out of reach without the node.
@@ -136,9 +140,17 @@ func (p *Pass) stays(n *node, obstacle string) {
 	n.held = obstacle
 	n.set.waitFor("%s", obstacle)
 	if obstacle == p.localData(n) || obstacle == p.strandedVolume(n) && !n.set.nodes.has((*node).booting, locatedIn(n.Location)) {
-		if n.Etcd && n.unhealthy() && n.inService() {
-			obstacle += ". Until it is back or gone, etcd lacks its vote, and no member is replaced or renews its certificates"
-		}
-		p.report(reasonVolumeHeld, "%s waits for %s", n.Name, obstacle)
+		p.report(reasonVolumeHeld, "%s waits for %s%s", n.Name, obstacle, n.harmOfWaiting())
 	}
+}
+
+func (n *node) harmOfWaiting() string {
+	const stuck = ". Until it is back or gone, the StatefulSet pods and attached volumes on it do not move"
+	switch {
+	case n.healthy() || !n.inService():
+		return ""
+	case n.Etcd:
+		return stuck + ", etcd lacks its vote, and no member is replaced or renews its certificates"
+	}
+	return stuck
 }

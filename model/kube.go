@@ -21,7 +21,7 @@ type Kube struct {
 	Agents []string
 	// Attachments holds the names of the attached PersistentVolumes, by node.
 	Attachments map[string][]string
-	// Volumes holds the bound PersistentVolumes by "<namespace>/<name>" of their claim.
+	// Volumes holds the PersistentVolumes by [Volume.Claim].
 	Volumes map[string]*Volume
 	Budgets []*policyv1.PodDisruptionBudget
 	// DaemonSets holds a pod as each DaemonSet would make it.
@@ -84,28 +84,35 @@ func (n *Node) hasTaint(key string) bool {
 	return slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool { return t.Key == key })
 }
 
-// Volume is a bound PersistentVolume.
+// Volume is a PersistentVolume that is bound, or that keeps data on a node without a claim.
 type Volume struct {
 	Name string
-	// Claim is "<namespace>/<name>".
+	// Claim is "<namespace>/<name>". Without a claim it is the volume's name.
 	Claim string
 	// Reach selects the nodes that can use it. Nil means all.
 	Reach *corev1.NodeSelector
-	// LocalTo names the node whose own disk holds the data, if one does.
+	// LocalTo names the node whose own disk holds the data, if the volume says so.
 	LocalTo string
+
+	// onDisk means that the data is on whichever node its pod runs on.
+	onDisk bool
 }
 
-// VolumeFrom keeps what the model reads of a PersistentVolume. It returns nil for one that is not bound.
+// VolumeFrom keeps what the model reads of a PersistentVolume. It returns nil for one that is of no concern.
 func VolumeFrom(pv *corev1.PersistentVolume) *Volume {
-	if pv.Spec.ClaimRef == nil || pv.Status.Phase == corev1.VolumeReleased {
-		return nil
-	}
-	volume := &Volume{Name: pv.Name, Claim: pv.Spec.ClaimRef.Namespace + "/" + pv.Spec.ClaimRef.Name}
+	volume := &Volume{Name: pv.Name, onDisk: pv.Spec.HostPath != nil || pv.Spec.Local != nil}
 	if pv.Spec.NodeAffinity != nil && pv.Spec.NodeAffinity.Required != nil {
 		volume.Reach = pv.Spec.NodeAffinity.Required
 		volume.LocalTo = onlyNode(volume.Reach)
 	}
-	return volume
+	switch claim := pv.Spec.ClaimRef; {
+	case claim != nil && pv.Status.Phase != corev1.VolumeReleased && pv.Status.Phase != corev1.VolumeFailed:
+		volume.Claim = claim.Namespace + "/" + claim.Name
+		return volume
+	case volume.LocalTo != "" && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain:
+		return &Volume{Name: pv.Name, Claim: pv.Name, LocalTo: volume.LocalTo}
+	}
+	return nil
 }
 
 // onlyNode returns the one node that a selector names, or "". Storage drivers
@@ -143,8 +150,12 @@ type NodePatch struct {
 
 // Apply makes the change to a Node.
 func (p NodePatch) Apply(node *corev1.Node) {
+	drained := cordonedByUs(node.Spec.Unschedulable, node.Annotations)
 	node.Labels = edited(node.Labels, p.SetLabels, p.RemoveLabels)
 	node.Annotations = edited(node.Annotations, p.SetAnnotations, p.RemoveAnnotations)
+	if drained { // A deposed leader must not erase what tells our cordon from a person's, should the status be lost.
+		node.Annotations[label.Phase] = string(Draining)
+	}
 	for _, taint := range slices.Concat(p.RemoveTaints, p.SetTaints) {
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 	}
@@ -156,6 +167,10 @@ func (p NodePatch) Apply(node *corev1.Node) {
 	if p.RemoveFinalizer {
 		node.Finalizers = slices.DeleteFunc(node.Finalizers, func(f string) bool { return f == label.Finalizer })
 	}
+}
+
+func cordonedByUs(cordoned bool, annotations map[string]string) bool {
+	return cordoned && annotations[label.Phase] == string(Draining)
 }
 
 // edited returns a copy of a map with some keys set and some removed.

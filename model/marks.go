@@ -45,8 +45,8 @@ func (n *node) marked() bool {
 	if kube == nil {
 		return true
 	}
-	if !kube.Finalized && !kube.Deleted || kube.hasTaint(label.NotUpTaint) ||
-		kube.Annotations[label.Phase] != string(n.Phase()) || kube.Annotations[label.PublicIP] != n.PublicIP {
+	phaseShown := kube.Annotations[label.Phase] == string(n.Phase()) || cordonedByUs(kube.Cordoned, kube.Annotations)
+	if !kube.Finalized && !kube.Deleted || kube.hasTaint(label.NotUpTaint) || !phaseShown || kube.Annotations[label.PublicIP] != n.PublicIP {
 		return false
 	}
 	for _, wanted := range m.taints {

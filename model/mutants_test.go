@@ -34,7 +34,7 @@ var mutants = []struct{ rule, file, old, new string }{
 	{"a dead server is off before its volumes move", "drain.go", "case n.gone || n.off():", "case true:"},
 	{"a rollout keeps its surge", "rollout.go", "return set.Target + surge -", "return set.Target + 3*surge -"},
 	{"new comes before old", "rollout.go", "after >= p.fewestAvailable(n, open) &&", "(open || true) &&"},
-	{"local data holds its node", "holds.go", "return v.LocalTo == n.Name", "return false"},
+	{"local data holds its node", "holds.go", "return v.LocalTo == n.Name ||", "return false &&"},
 	{"a paused cluster is not changed", "plan.go", "case p.spec.Paused:", "case false:"},
 	{"a worker is no newer than any API server", "versions.go", "return cmp.Or(v.oldest, v.next)", "return v.target"},
 	{"an upgrade takes one minor at a time", "versions.go", "v.next = p.nextHop()", "v.next = v.target"},

@@ -219,7 +219,7 @@ func (w *World) checkChoice(spec *model.ClusterSpec, status *model.ClusterStatus
 		switch named := w.cluster.Annotations[label.RemoveNodes]; {
 		case !w.retired[n.Name] && strings.Contains(named, n.Name):
 			fewest = 0 // The operator did not ask for new before old.
-		case !w.retired[n.Name]:
+		case !w.retired[n.Name] || scaledDown(n):
 			fewest = min(fewest, int(wanted.Autoscaling.Min))
 		case nodeIn(&w.cluster.Status, named) != nil && strings.Contains(named, set.Name):
 			fewest--

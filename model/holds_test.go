@@ -1,0 +1,57 @@
+package model
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestWhichVolumesHoldTheirNode(t *testing.T) {
+	pinned := &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{"web-1"}}},
+	}}}}
+	hostPath := corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/data"}}
+	claim, retain := &corev1.ObjectReference{Namespace: "shop", Name: "db"}, corev1.PersistentVolumeReclaimRetain
+	for name, c := range map[string]struct {
+		spec  corev1.PersistentVolumeSpec
+		phase corev1.PersistentVolumePhase
+		held  bool
+	}{
+		"a host path under its pod": {corev1.PersistentVolumeSpec{ClaimRef: claim, PersistentVolumeSource: hostPath}, corev1.VolumeBound, true},
+		"a network volume":          {corev1.PersistentVolumeSpec{ClaimRef: claim}, corev1.VolumeBound, false},
+		"retained after its claim":  {corev1.PersistentVolumeSpec{ClaimRef: claim, NodeAffinity: pinned, PersistentVolumeReclaimPolicy: retain}, corev1.VolumeReleased, true},
+		"freed for another claim":   {corev1.PersistentVolumeSpec{NodeAffinity: pinned, PersistentVolumeReclaimPolicy: retain}, corev1.VolumeAvailable, true},
+		"deleted with its claim":    {corev1.PersistentVolumeSpec{ClaimRef: claim, NodeAffinity: pinned}, corev1.VolumeFailed, false},
+	} {
+		kube := &Kube{Volumes: map[string]*Volume{}, Pods: map[string][]*Pod{"web-1": {{Claims: []string{"shop/db"}}}}}
+		pv := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "pv"}, Spec: c.spec, Status: corev1.PersistentVolumeStatus{Phase: c.phase}}
+		if volume := VolumeFrom(pv); volume != nil {
+			kube.Volumes[volume.Claim] = volume
+		}
+		p := NewMemory(Identity{}, Runner{}).newPass(&Cluster{}, kube, time.Time{})
+		assert.Equal(t, c.held, p.localData(&node{NodeStatus: &NodeStatus{Name: "web-1"}}) != "", name)
+		assert.Empty(t, p.localData(&node{NodeStatus: &NodeStatus{Name: "web-2"}}), name)
+	}
+}
+
+func TestAPodUnderTwoBudgetsCannotBeEvicted(t *testing.T) {
+	budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: "shop"}}
+	budget.Spec.Selector, budget.Status.DisruptionsAllowed = &metav1.LabelSelector{}, 1
+	forbids := func(budgets ...*policyv1.PodDisruptionBudget) bool {
+		return (&scaler{Pass: &Pass{kube: &Kube{Budgets: budgets}}}).budgetForbids(&Pod{Namespace: "shop"})
+	}
+	assert.False(t, forbids(budget))
+	assert.True(t, forbids(budget, budget))
+}
+
+func TestASecondNetworkDoesNotChangeANodesAddress(t *testing.T) {
+	n := &node{NodeStatus: &NodeStatus{}, server: &Server{PrivateIP: "10.0.0.2"}, kube: &Node{}}
+	n.takeDetails()
+	n.server.PrivateIP = "10.9.0.7"
+	n.takeDetails()
+	assert.Equal(t, "10.0.0.2", n.ClusterIP)
+}
