@@ -77,7 +77,7 @@ var (
 		"fail-boots ERROR: no route to host",
 		"<channels-down|fail-snapshots>",
 		"vandalize <firewall|targets|attachment>",
-		"<fail-orders-in <fsn1|nbg1>|refuse <fsn1|nbg1|catalog> 500|lose-order>",
+		"<fail-orders-in <fsn1|nbg1>|refuse <fsn1|nbg1|catalog|resources> 500|lose-order>",
 		"foreign-<server|node> c-web-<#9>",
 		"mend",
 		"mend",

@@ -32,6 +32,7 @@ type Memory struct {
 	channels  reading[map[string]string]
 	release   reading[string]      // the pinned release that was last checked
 	listed    time.Time            // when the servers were last listed
+	sighted   time.Time            // when a pass last could read Hetzner, or the first one began
 	listAgain bool                 // whether a decision waits for a newer list
 	polled    time.Time            // when etcd's members were last read
 	addressed time.Time            // when no load balancer was last seen to lack its address

@@ -53,6 +53,7 @@ func (p *Pass) noticeEdits() {
 
 func (p *Pass) readCloud(ctx context.Context, act Actions) {
 	m := p.memory
+	m.sighted = cmp.Or(m.sighted, p.now)
 	if m.cloud.holds(p.now) {
 		p.blind = true
 		return
@@ -64,7 +65,13 @@ func (p *Pass) readCloud(ctx context.Context, act Actions) {
 			return
 		}
 	}
-	m.cloud.err = nil
+	m.cloud.err, m.sighted = nil, p.now
+	if m.catalog.err != nil {
+		p.report(reasonResourceFailed, "what Hetzner sells is taken from an earlier reading: %v", m.catalog.err)
+	}
+	if m.resources.err != nil {
+		p.report(reasonResourceFailed, "what surrounds the servers is taken from an earlier reading: %v", m.resources.err)
+	}
 }
 
 func (p *Pass) readCatalog(ctx context.Context, act Actions) error {
@@ -77,14 +84,11 @@ func (p *Pass) readCatalog(ctx context.Context, act Actions) error {
 		switch catalog, err := act.ReadCatalog(ctx, images); {
 		case err == nil:
 			m.catalog, m.images = reading[*Catalog]{value: catalog, time: p.now}, key
-		case key == m.images && errors.Is(err, ErrUnavailable): // An old one is good enough to repair by.
+		case key == m.images && !isAny(err, ErrUnauthorized, ErrRateLimited): // An old one is good enough to repair by.
 			m.catalog.time, m.catalog.err = p.now, err
 		default:
 			return fmt.Errorf("read what Hetzner sells: %w", err)
 		}
-	}
-	if m.catalog.err != nil {
-		p.report(reasonResourceFailed, "what Hetzner sells is taken from an earlier reading: %v", m.catalog.err)
 	}
 	return nil
 }
@@ -103,20 +107,31 @@ func (p *Pass) readResources(ctx context.Context, act Actions) error {
 	if balancer := p.balancer(); balancer == nil || balancer.PublicIP != "" {
 		p.memory.addressed = p.now
 	}
-	if !p.memory.resources.olderThan(p.resourcesLast(), p.now) {
-		return nil
+	m := p.memory
+	if m.resources.olderThan(p.resourcesLast(), p.now) {
+		switch resources, err := act.ReadResources(ctx); {
+		case err == nil:
+			m.resources = reading[*Resources]{value: resources, time: p.now}
+		case errors.Is(err, ErrUnavailable) && p.mayKeepResources():
+			m.resources.time, m.resources.err = p.now, err
+		default:
+			return fmt.Errorf("read the network and firewalls: %w", err)
+		}
 	}
-	resources, err := act.ReadResources(ctx)
-	if err != nil {
-		return fmt.Errorf("read the network and firewalls: %w", err)
-	}
-	p.memory.resources = reading[*Resources]{value: resources, time: p.now}
 	return nil
+}
+
+// mayKeepResources lets repair go on by an old reading, once a new one has failed for long.
+func (p *Pass) mayKeepResources() bool {
+	m := p.memory
+	return m.resources.value != nil && !p.founding() && (m.resources.err != nil || p.now.Sub(m.sighted) > stuckAfter)
 }
 
 // resourcesLast says how long a reading of the resources is good for.
 func (p *Pass) resourcesLast() time.Duration {
 	switch balancer := p.balancer(); {
+	case p.memory.resources.err != nil:
+		return time.Minute
 	case balancer != nil && balancer.PublicIP == "":
 		return min(max(time.Second, p.now.Sub(p.memory.addressed)/4), resourcesEvery)
 	case p.network() == nil:

@@ -150,7 +150,7 @@ func (p *Pass) reached(t time.Time) bool {
 // Again returns how long after this pass's time the next one is due, unless a watch calls for it sooner.
 func (p *Pass) Again() time.Duration { return max(0, p.next.Sub(p.now)) }
 
-// StepDown reports whether the runner's own server is due to go, so that another agent must take the lead.
+// StepDown reports whether the runner's own server is due to go or cannot reach Hetzner, so that another agent must take the lead.
 func (p *Pass) StepDown() bool { return p.stepDown }
 
 // Blind reports whether Hetzner refused the token, or could not be asked.

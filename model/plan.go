@@ -2,6 +2,8 @@ package model
 
 import (
 	"cmp"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/lotse-k8s/lotse/label"
@@ -17,6 +19,7 @@ func (p *Pass) Plan() {
 	switch {
 	case p.frozen || p.blind:
 		p.restartClocks()
+		p.stepDown = p.cutOff()
 	case p.founding():
 		p.planFounding()
 	default:
@@ -118,4 +121,11 @@ func (p *Pass) restartClocks() {
 	for _, n := range p.nodes {
 		n.notes.unwell, n.notes.joining, n.notes.idled = p.now, p.now, p.now
 	}
+}
+
+// cutOff reports whether Hetzner has long been out of reach, while an agent on another server might reach it.
+func (p *Pass) cutOff() bool {
+	const after = 15 * time.Minute
+	other := func(name string) bool { return name != p.memory.runner.Node }
+	return errors.Is(p.memory.cloud.err, ErrUnavailable) && p.now.Sub(p.memory.sighted) > after && slices.ContainsFunc(p.kube.Agents, other)
 }

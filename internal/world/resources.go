@@ -26,7 +26,7 @@ func (a *agent) ReadResources(context.Context) (*model.Resources, error) {
 				read.LoadBalancers[i].PublicIP = ""
 			}
 		}
-		return read, nil
+		return read, a.world.faults.refused["resources"]
 	})
 }
 

@@ -28,7 +28,7 @@ var faultCommands = map[string]command{
 
 	// Hetzner, k3s's sites and new servers.
 	"cloud":          (*World).failCloud, // cloud 429, 401 or 500
-	"refuse":         (*World).refuse,    // refuse delete 423: also targets, catalog, restart, "restart c-api-1", address, "power on", a set, fsn1, cx23/fsn1, lb11/fsn1 and address/fsn1
+	"refuse":         (*World).refuse,    // refuse delete 423: also targets, catalog, resources, restart, "restart c-api-1", address, "power on", a set, fsn1, cx23/fsn1, lb11/fsn1 and address/fsn1
 	"spend-budget":   plain(func(w *World) { w.faults.budget = &budget{emptyAt: w.now} }),
 	"sold-out":       (*World).sellOut, // sold-out fsn1, cx23, cx23/fsn1 or lb11/fsn1
 	"quota":          counted(func(w *World, n int) { w.faults.quota = n }),
