@@ -136,6 +136,10 @@ func apiURL(address string) string { return "https://" + net.JoinHostPort(addres
 
 // holdLeavers keeps nodes from their first step out while others still depend on them.
 func (p *Pass) holdLeavers() {
+	// Only another leader can give up a node that runs the agent and never becomes Ready.
+	if self := p.byName[p.memory.runner.Node]; self != nil && self.in(Joining) && !self.ready() {
+		p.stepDown = p.agentBesides(self)
+	}
 	for _, n := range p.nodes.where((*node).going) {
 		if p.isSelf(n) {
 			n.blocked, p.stepDown = "another agent to take the lead", p.agentBesides(n)

@@ -188,7 +188,9 @@ func (p *Pass) chooseEtcdTurn(etcd nodes) (turn *node, obstacle string) {
 	begun := etcd.first(func(n *node) bool {
 		return n.in(Joining) && !p.votes(n) || n.in(Installing) && n.Name == p.status.EtcdTurn
 	})
-	return cmp.Or(begun, leavers.first(), etcd.first(func(n *node) bool { return n.in(Installing) })), ""
+	// The last member can leave only after another has joined.
+	spared := leavers.first(func(n *node) bool { return p.quorumObstacle(n) == "" })
+	return cmp.Or(begun, spared, etcd.first(func(n *node) bool { return n.in(Installing) }), leavers.first()), ""
 }
 
 // isPlanned tells a change by choice from a repair, which no snapshot may hold up, and from the first build.

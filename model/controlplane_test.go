@@ -1,0 +1,34 @@
+package model
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// controlPlane is a pass over servers a and b, led by b. Scripts cannot choose who leads.
+func controlPlane(a, b Phase) *Pass {
+	p := &Pass{memory: NewMemory(Identity{}, Runner{Node: "b"}), status: &ClusterStatus{}, kube: &Kube{Agents: []string{"a"}}, byName: map[string]*node{}}
+	for i, phase := range []Phase{a, b} {
+		status := &NodeStatus{Name: string(rune('a' + i)), Roles: Roles{APIServer: true, Etcd: true}, Phases: []PhaseChange{{Phase: phase}}}
+		n := &node{NodeStatus: status, server: &Server{State: ServerRunning}, kube: &Node{Ready: true, Voter: true}}
+		p.nodes, p.byName[n.Name] = append(p.nodes, n), n
+	}
+	return p
+}
+
+func TestTheLastMemberLetsAJoinerGoFirst(t *testing.T) {
+	p := controlPlane(Leaving, Installing)
+	p.memory.runner.Node, p.members, p.byName["b"].kube = "elsewhere", members{{Name: "a-0"}}, nil
+	turn, _ := p.chooseEtcdTurn(p.nodes)
+	assert.Equal(t, "b", turn.Name)
+}
+
+func TestALeaderWhoseNodeDoesNotJoinStepsDown(t *testing.T) {
+	for _, ready := range []bool{true, false} {
+		p := controlPlane(Active, Joining)
+		p.byName["b"].kube.Ready = ready
+		p.holdLeavers()
+		assert.Equal(t, !ready, p.StepDown())
+	}
+}
