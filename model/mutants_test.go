@@ -40,7 +40,7 @@ var mutants = []struct{ rule, file, old, new string }{
 	{"an upgrade takes one minor at a time", "versions.go", "v.next = p.nextHop()", "v.next = v.target"},
 	{"a server that status lacks is adopted", "discover.go", "p.adoptServer(server)", "_ = server"},
 	{"repair stops above maxUnhealthy", "repair.go", "set.braked = len(silent) > most", "set.braked = false"},
-	{"failing joins back off", "failures.go", "run.Count < failuresToBrake", "true"},
+	{"failing joins back off", "failures.go", "run == nil || run.Count < failuresToBrake", "true"},
 	{"certificates are renewed", "plan.go", "p.renewCertificates,", ""},
 	{"the control plane from before a restore stays off", "repair.go", "return n.ControlPlane() && !n.Created.IsZero()", "return false && !n.Created.IsZero()"},
 }

@@ -238,8 +238,15 @@ func (w *World) expose(address string) {
 	})
 }
 
-// letGo deletes the apps that have volumes, with their data.
+// letGo deletes the apps that have volumes, with their data, and ends the pods that a drain must spare.
 func (w *World) letGo() {
+	for name, node := range w.nodes {
+		for _, pod := range w.podsOn(name) {
+			if node.Spec.Unschedulable && pod.Annotations[label.SafeToEvict] == "false" {
+				w.stop(pod)
+			}
+		}
+	}
 	w.apps, w.kube = slices.DeleteFunc(w.apps, func(a *app) bool { return a.Volume != "" }), nil
 	clear(w.volumes)
 }
