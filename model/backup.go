@@ -45,11 +45,10 @@ type backupMemory struct {
 // A leader that cannot read Hetzner cannot see the hold, so it takes snapshots and prunes none.
 func (p *Pass) backUp(ctx context.Context, act Actions) {
 	backups, able := act.(Backups)
-	network := p.network()
-	if !able || p.founding() || network != nil && network.Labels[label.Hold] != "" {
+	if !able || p.founding() || p.restoreHeld() {
 		return
 	}
-	round := backupRound{backupMemory: &p.memory.backup, act: backups, cluster: p.cluster, now: p.now, keepsAll: network == nil}
+	round := backupRound{backupMemory: &p.memory.backup, act: backups, cluster: p.cluster, now: p.now, keepsAll: p.network() == nil}
 	etcd := p.nodes.where((*node).isEtcd, (*node).inService)
 	unlisted := func(n *node) bool { return p.memory.listed.IsZero() && n.ready() }
 	if n := cmp.Or(p.nodes.first((*node).isEtcd, p.isSelf), etcd.first(p.votes), etcd.first(unlisted)); n != nil {

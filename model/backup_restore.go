@@ -107,10 +107,16 @@ func (e *Estate) Held() (network *Network, resumed map[string]string) {
 	return nil, nil
 }
 
+// restoreHeld reports whether a restore is known to wait for `lotse resume`.
+func (p *Pass) restoreHeld() bool {
+	network := p.network()
+	return network != nil && network.Labels[label.Hold] != ""
+}
+
 // AgentImage returns the image that the agents are to move to now, or "". An agent
 // that cannot read Hetzner knows of no hold, and moves: the new image may be the cure.
 func (p *Pass) AgentImage() string {
-	if network := p.network(); p.spec.Paused || network != nil && network.Labels[label.Hold] != "" {
+	if p.spec.Paused || p.restoreHeld() {
 		return ""
 	}
 	return p.spec.Versions.AgentImage

@@ -136,7 +136,7 @@ func (p *Pass) resourcesLast() time.Duration {
 		return min(max(time.Second, p.now.Sub(p.memory.addressed)/4), resourcesEvery)
 	case p.network() == nil:
 		return 30 * time.Second
-	case p.network().Labels[label.Hold] != "" || p.nodes.has((*node).lacksFirewall) || p.nodes.has((*node).orderRefused):
+	case p.restoreHeld() || p.nodes.has((*node).lacksFirewall) || p.nodes.has((*node).orderRefused):
 		return listEvery
 	}
 	return resourcesEvery

@@ -69,7 +69,7 @@ func (p *Pass) mayChange() bool {
 		return false
 	case p.founding():
 		return p.memory.runner.Founding == FoundAgain || network == nil || network.Labels[label.Founded] == ""
-	case network != nil && network.Labels[label.Hold] != "":
+	case p.restoreHeld():
 		p.report(reasonRestored, "the cluster was restored and changes nothing until a person has seen the plan: run `lotse resume`")
 		return false
 	case p.spec.Paused:
