@@ -46,7 +46,7 @@ func (id Identity) LabelsFor(more map[string]string) map[string]string {
 
 // Resource returns the name and labels of something that we buy for a purpose.
 func (id Identity) Resource(name, purpose string) cloud.Resource {
-	return cloud.Resource{Name: name, Labels: id.LabelsFor(map[string]string{label.Purpose: purpose})}
+	return cloud.Resource{Name: name, Labels: map[string]string{label.ClusterID: id.ID, label.Cluster: id.Name, label.Purpose: purpose}}
 }
 
 // APIAddress returns the name and labels of the API's floating address.

@@ -24,6 +24,7 @@ var (
 
 func TestMain(m *testing.M) {
 	debug.SetGCPercent(1000) // The heap is tiny, and all of it garbage.
+	runtime.MemProfileRate = 0
 	m.Run()
 }
 

@@ -39,7 +39,13 @@ func (n *NodeStatus) readHistory() {
 
 // DropDamaged removes the entries that make no sense. Discovery then rebuilds them.
 func (s *ClusterStatus) DropDamaged() {
-	sets, names := map[string]bool{}, map[string]bool{}
+	var nodes int
+	for _, set := range s.NodeSets {
+		if set != nil {
+			nodes += len(set.Nodes)
+		}
+	}
+	sets, names := map[string]bool{}, make(map[string]bool, nodes)
 	repeated := func(seen map[string]bool, name string) bool {
 		was := name == "" || seen[name]
 		seen[name] = true

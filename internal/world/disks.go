@@ -41,7 +41,7 @@ func (w *World) holdsData(s *server) bool {
 	return slices.ContainsFunc(w.apps, func(a *app) bool { return a.disk == s.node })
 }
 
-func (w *World) kept(s *server) bool { return ours(s.Labels) && w.recorded(s.node, model.Kept) }
+func (w *World) kept(s *server) bool { return w.recorded(s.node, model.Kept) && ours(s.Labels) }
 
 func outOfService(node *corev1.Node) bool {
 	return node != nil && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == label.OutOfServiceTaint })
@@ -108,8 +108,9 @@ func (w *World) tickDisks() {
 	}
 	for _, s := range slices.Clone(w.servers) {
 		// A volume that a restore has forgotten cannot be deleted, only given up.
-		held := w.kept(s) || s.Labels[label.HoldsData] != "" && w.networkLabel(label.Restored) != ""
-		if node := w.nodes[s.node]; w.kept(s) && node == nil {
+		kept := w.kept(s)
+		held := kept || s.Labels[label.HoldsData] != "" && w.networkLabel(label.Restored) != ""
+		if node := w.nodes[s.node]; kept && node == nil {
 			w.dropServer(s)
 		} else if held && node != nil && node.Annotations[label.AbandonVolumes] == "" {
 			_ = w.annotate(s.Name + " " + label.AbandonVolumes + "=true") // It is there.

@@ -71,14 +71,14 @@ func (w *World) setCondition(node *corev1.Node, condition int, value bool) {
 
 // tickNodes plays the kubelets, the node controller and Hetzner's cloud controller manager.
 func (w *World) tickNodes() {
-	hosts := make(map[string]*server, len(w.servers))
+	type host struct{ node, id string }
+	hosts := make(map[host]*server, len(w.servers))
 	for _, s := range w.servers {
-		hosts[s.node+s.providerID()] = s
+		hosts[host{s.node, s.ID}] = s
 	}
 	for name, node := range w.nodes {
-		s := hosts[name+node.Spec.ProviderID]
-		if node.Spec.ProviderID != "" && node.Spec.ProviderID != foreignProvider {
-			w.tickKubelet(node, s)
+		if _, id, found := strings.Cut(node.Spec.ProviderID, "://"); found && node.Spec.ProviderID != foreignProvider {
+			w.tickKubelet(node, hosts[host{name, id}])
 		}
 		// k3s's own finalizer holds the Node until the member is removed.
 		isMember := slices.ContainsFunc(w.members, func(m *member) bool { return m.Name != "" && m.server.node == name })

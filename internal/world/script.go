@@ -86,11 +86,13 @@ func (w *World) edit(change func(*model.ClusterSpec) error) error {
 	if err := change(&edited.Spec); err != nil {
 		return err
 	}
-	checked := edited.DeepCopy()
-	checked.Spec.SetDefaults()
-	if err := validate.Cluster(checked); err != nil && w.founded && !w.faults.admitsAll {
-		w.tell("refused", "%v", err)
-		return nil
+	if w.founded && !w.faults.admitsAll {
+		checked := &model.Cluster{ObjectMeta: edited.ObjectMeta, Spec: *edited.Spec.DeepCopy()}
+		checked.Spec.SetDefaults()
+		if err := validate.Cluster(checked); err != nil {
+			w.tell("refused", "%v", err)
+			return nil
+		}
 	}
 	if w.founded && w.cluster.Status.ObservedGeneration == w.cluster.Generation {
 		w.applied = &w.cluster.Spec

@@ -119,13 +119,16 @@ func (w *World) countMismatch(spec *model.ClusterSpec) string {
 // spreadMismatch finds control-plane servers that share a location while one that their set lists has none.
 func (w *World) spreadMismatch(spec *model.ClusterSpec) string {
 	for _, set := range spec.NodeSets {
+		if !set.Roles().ControlPlane() {
+			continue
+		}
 		var counts []int
 		for _, location := range set.Locations {
-			counts = append(counts, len(slices.DeleteFunc(slices.Clone(w.servers), func(s *server) bool {
-				return !ours(s.Labels) || s.born[label.NodeSet] != set.Name || s.Location != location
-			})))
+			counts = append(counts, count(w.servers, func(s *server) bool {
+				return s.Location == location && ours(s.Labels) && s.born[label.NodeSet] == set.Name
+			}))
 		}
-		if set.Roles().ControlPlane() && slices.Max(counts)-slices.Min(counts) > 1 && !w.windowClosed() {
+		if slices.Max(counts)-slices.Min(counts) > 1 && !w.windowClosed() {
 			return "set " + set.Name + " is not spread over its locations"
 		}
 	}

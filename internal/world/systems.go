@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -83,7 +84,7 @@ type software struct {
 	nextAt time.Time
 }
 
-func (s *server) bootID() string { return fmt.Sprint(s.ID, "-", s.boots) }
+func (s *server) bootID() string { return s.ID + "-" + strconv.Itoa(s.boots) }
 
 func withKey[K comparable, V any](old map[K]V, key K, value V) map[K]V {
 	edited := map[K]V{}

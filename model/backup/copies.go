@@ -252,7 +252,10 @@ func Overdue(cluster *model.Cluster, now time.Time) string {
 	if !status.Copied.IsZero() && now.Sub(status.Copied.Time) > copyEvery+lateAfter {
 		return "the newest snapshot on the nodes is from " + stamp(status.Copied.Time)
 	}
-	if next, _ := nextStroke(cluster.Spec.Backup, status.Time.Time); status.Count > 0 && !next.IsZero() && now.Sub(next) > lateAfter {
+	if status.Count == 0 {
+		return ""
+	}
+	if next, _ := nextStroke(cluster.Spec.Backup, status.Time.Time); !next.IsZero() && now.Sub(next) > lateAfter {
 		return "the newest snapshot in the bucket is from " + stamp(status.Time.Time)
 	}
 	return ""

@@ -70,6 +70,7 @@ func copyToNodes(ctx context.Context, p *pass.State, copying backup.Copying) {
 	if network := p.Network(); p.Status.Versions.Current == "" || network != nil && network.Labels[label.Deleting] != "" {
 		return
 	}
+	copying.Keepers = make([]backup.Keeper, 0, len(p.Nodes))
 	for _, n := range p.Nodes {
 		// With no cluster to ask, nothing tells a restore of a driver's machines.
 		if n.Staying() && !n.OnMachine() && answers(p, n) {

@@ -37,8 +37,15 @@ func RescueFirewall(identity model.Identity, sources []string, now time.Time) cl
 	return firewall
 }
 
-// wantedFirewalls returns those that the spec asks for. They pick their servers by label, and no rule grows with the workers.
-func wantedFirewalls(p *pass.State) []cloud.Firewall {
+// firewalls are those that the spec asks for: the cluster's own, and those of access.rules.
+type firewalls struct{ own, ruled []cloud.Firewall }
+
+func wantedFirewalls(p *pass.State) firewalls { return firewalls{ownFirewalls(p), ruleFirewalls(p)} }
+
+func (w firewalls) all() []cloud.Firewall { return append(slices.Clip(w.own), w.ruled...) }
+
+// ownFirewalls pick their servers by label, and no rule grows with the workers.
+func ownFirewalls(p *pass.State) []cloud.Firewall {
 	id, access := p.Memory.Identity, p.Spec.Access
 	rules := []cloud.FirewallRule{inbound(forPing, "icmp", "", model.Everywhere()), inbound(forSSH, "tcp", SSHPort, access.SSHFrom)}
 	if !slices.Contains(access.SSHFrom, "0.0.0.0/0") {
@@ -80,18 +87,18 @@ func serviceAddresses(p *pass.State) (ranges []string) {
 	return ranges
 }
 
-func ensureFirewalls(ctx context.Context, act model.Actions, p *pass.State) error {
-	for _, wanted := range wantedFirewalls(p) {
-		if err := ensureFirewall(ctx, act, p, wanted); err != nil {
+func (w firewalls) ensureOwn(ctx context.Context, act model.Actions, p *pass.State) error {
+	for _, wanted := range w.own {
+		if err := w.ensure(ctx, act, p, wanted); err != nil {
 			return fmt.Errorf("%s: %w", wanted.Name, err)
 		}
 	}
 	return nil
 }
 
-// ensureFirewall leaves it on whatever else a person has applied it to, which would be laid open without it.
-func ensureFirewall(ctx context.Context, act model.Actions, p *pass.State, wanted cloud.Firewall) error {
-	resources, present := p.Memory.Resources.Value, firewallFor(p, wanted)
+// ensure leaves it on whatever else a person has applied it to, which would be laid open without it.
+func (w firewalls) ensure(ctx context.Context, act model.Actions, p *pass.State, wanted cloud.Firewall) error {
+	resources, present := p.Memory.Resources.Value, w.match(p)[wanted.Name]
 	if present == nil {
 		made, err := act.PutFirewall(ctx, wanted)
 		if wanted.ID = made.ID; err == nil {

@@ -12,9 +12,9 @@ import (
 	"github.com/lotse-k8s/lotse/model/internal/pass"
 )
 
-// matchFirewalls returns, by the name of each firewall that the spec asks for, the one of ours that it is.
+// match returns, by the name of each, the one of ours that it is.
 // The console can change all but the id, so it goes from the surest sign to the weakest, and takes none twice.
-func matchFirewalls(p *pass.State) map[string]*cloud.Firewall {
+func (w firewalls) match(p *pass.State) map[string]*cloud.Firewall {
 	signs := []func(f *cloud.Firewall, wanted cloud.Firewall) bool{
 		func(f *cloud.Firewall, wanted cloud.Firewall) bool { return f.Name == wanted.Name },
 		func(f *cloud.Firewall, wanted cloud.Firewall) bool {
@@ -30,7 +30,7 @@ func matchFirewalls(p *pass.State) map[string]*cloud.Firewall {
 			free = append(free, f)
 		}
 	}
-	matched, all := map[string]*cloud.Firewall{}, slices.Concat(wantedFirewalls(p), ruleFirewalls(p))
+	matched, all := map[string]*cloud.Firewall{}, w.all()
 	for _, fits := range signs {
 		for _, wanted := range all {
 			if i := slices.IndexFunc(free, func(f *cloud.Firewall) bool { return fits(f, wanted) }); i >= 0 && matched[wanted.Name] == nil {
@@ -42,8 +42,10 @@ func matchFirewalls(p *pass.State) map[string]*cloud.Firewall {
 	return matched
 }
 
-func firewallFor(p *pass.State, wanted cloud.Firewall) *cloud.Firewall {
-	return matchFirewalls(p)[wanted.Name]
+// lacks reports whether the cluster has none that is this one.
+func (w firewalls) lacks(p *pass.State) func(cloud.Firewall) bool {
+	matched := w.match(p)
+	return func(wanted cloud.Firewall) bool { return matched[wanted.Name] == nil }
 }
 
 // purposeOf tells our firewalls apart by their names, or else by their labels, or else by their rules.
@@ -70,10 +72,10 @@ func purposeOf(p *pass.State, f *cloud.Firewall) string {
 	return ""
 }
 
-// leftoverFirewalls are ours, and the spec does not ask for them. One that lets in only what a person wrote is theirs to delete.
-func leftoverFirewalls(p *pass.State) (left []cloud.Firewall) {
+// leftovers are ours, and the spec does not ask for them. One that lets in only what a person wrote is theirs to delete.
+func (w firewalls) leftovers(p *pass.State) (left []cloud.Firewall) {
 	inUse := map[string]bool{}
-	for _, f := range matchFirewalls(p) {
+	for _, f := range w.match(p) {
 		inUse[f.ID] = true
 	}
 	for _, f := range p.Memory.Resources.Value.Firewalls {
@@ -87,11 +89,11 @@ func leftoverFirewalls(p *pass.State) (left []cloud.Firewall) {
 	return left
 }
 
-// removeLeftoverFirewalls waits for the cluster's own two, since a server with no firewall at all is open.
-func removeLeftoverFirewalls(ctx context.Context, act model.Actions, p *pass.State) error {
+// removeLeftovers waits for the cluster's own two, since a server with no firewall at all is open.
+func (w firewalls) removeLeftovers(ctx context.Context, act model.Actions, p *pass.State) error {
 	resources := p.Memory.Resources.Value
-	for _, f := range leftoverFirewalls(p) {
-		if slices.ContainsFunc(wantedFirewalls(p), func(wanted cloud.Firewall) bool { return firewallFor(p, wanted) == nil }) {
+	for _, f := range w.leftovers(p) {
+		if slices.ContainsFunc(w.own, w.lacks(p)) {
 			return nil
 		}
 		if err := act.DeleteResource(ctx, cloud.KindFirewall, f.ID); err != nil {

@@ -69,15 +69,15 @@ func RulesIn(firewalls []cloud.Firewall) (rules []firewall.Rule) {
 	return rules
 }
 
-// ensureRuleFirewalls goes on after a failure, so that no set's rules hold up another's.
-func ensureRuleFirewalls(ctx context.Context, act model.Actions, p *pass.State) error {
+// ensureRuled goes on after a failure, so that no set's rules hold up another's.
+func (w firewalls) ensureRuled(ctx context.Context, act model.Actions, p *pass.State) error {
 	if err := readDialled(ctx, act, p); err != nil {
 		return err
 	}
 	var errs []error
-	for _, wanted := range ruleFirewalls(p) {
+	for _, wanted := range ruleFirewalls(p) { // with the ports that have just been read
 		if !reportOverLimit(p, wanted) {
-			if err := ensureFirewall(ctx, act, p, wanted); err != nil {
+			if err := w.ensure(ctx, act, p, wanted); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", wanted.Name, err))
 			}
 		}
@@ -103,7 +103,9 @@ func reportOverLimit(p *pass.State, f cloud.Firewall) bool {
 
 // ReportCrowdedServers tells a forecast what Hetzner would refuse. It counts other people's firewalls too, of which only the server tells.
 func ReportCrowdedServers(p *pass.State) {
-	added, removed := slices.DeleteFunc(ruleFirewalls(p), func(f cloud.Firewall) bool { return firewallFor(p, f) != nil }), leftoverFirewalls(p)
+	wanted := wantedFirewalls(p)
+	lacks, removed := wanted.lacks(p), wanted.leftovers(p)
+	added := slices.DeleteFunc(wanted.ruled, func(f cloud.Firewall) bool { return !lacks(f) })
 	for _, n := range p.Nodes {
 		covering := func(firewalls []cloud.Firewall) int {
 			return len(slices.DeleteFunc(slices.Clone(firewalls), func(f cloud.Firewall) bool { return cmp.Or(f.Labels[label.NodeSet], n.Set.Name) != n.Set.Name }))

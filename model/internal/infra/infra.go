@@ -22,6 +22,7 @@ func Ensure(ctx context.Context, act model.Actions, p *pass.State) {
 	if p.Frozen || p.Blind {
 		return
 	}
+	firewalls := wantedFirewalls(p)
 	for _, part := range []struct {
 		name   string
 		ensure func(context.Context, model.Actions, *pass.State) error
@@ -29,11 +30,11 @@ func Ensure(ctx context.Context, act model.Actions, p *pass.State) {
 	}{
 		{"the network", ensureNetwork, true},
 		{"the SSH keys", ensureSSHKeys, true},
-		{"the firewalls", ensureFirewalls, true},
+		{"the firewalls", firewalls.ensureOwn, true},
 		{"the firewalls' selectors", removeWideSelectors, false},
-		{"the firewalls that are left over", removeLeftoverFirewalls, false}, // first, since a server takes only five
-		{"the firewalls of access.rules", ensureRuleFirewalls, false},
-		{"the names and labels", putBackNames, false}, // first, so that no Service goes on changing the load balancer
+		{"the firewalls that are left over", firewalls.removeLeftovers, false}, // first, since a server takes only five
+		{"the firewalls of access.rules", firewalls.ensureRuled, false},
+		{"the names and labels", firewalls.putBackNames, false}, // first, so that no Service goes on changing the load balancer
 		{"the load balancer", ensureBalancer, false},
 		{"the load balancer's settings", mendBalancer, false},
 		{"the ingress's load balancer", ensureIngress, false},

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
@@ -57,7 +56,7 @@ func sendUpdate(ctx context.Context, act model.Actions, p *pass.State, kind clou
 }
 
 // putBackNames goes on after a failure, so that no resource holds up another.
-func putBackNames(ctx context.Context, act model.Actions, p *pass.State) error {
+func (w firewalls) putBackNames(ctx context.Context, act model.Actions, p *pass.State) error {
 	var errs []error
 	put := func(kind cloud.ResourceKind, r *cloud.Resource, wanted cloud.Resource) {
 		errs = append(errs, putBack(ctx, act, p, kind, r, wanted))
@@ -73,9 +72,9 @@ func putBackNames(ctx context.Context, act model.Actions, p *pass.State) error {
 	if address := pass.FloatingIP(p); address != nil {
 		put(cloud.KindFloatingIP, &address.Resource, id.EgressAddress())
 	}
-	firewalls := matchFirewalls(p)
-	for _, wanted := range slices.Concat(wantedFirewalls(p), ruleFirewalls(p)) {
-		if f := firewalls[wanted.Name]; f != nil {
+	matched := w.match(p)
+	for _, wanted := range w.all() {
+		if f := matched[wanted.Name]; f != nil {
 			put(cloud.KindFirewall, &f.Resource, wanted.Resource)
 		}
 	}

@@ -21,6 +21,8 @@ type Set struct {
 
 	BootHash string
 	Marks    template.Marks
+	// joinSettings is filled when first needed.
+	joinSettings string
 	// Offers holds the ways to order a server, best first. It is empty if Hetzner cannot supply the set.
 	Offers []offer.Offer
 	// Brake names its unhealthy nodes while they are too many for any to be disturbed.

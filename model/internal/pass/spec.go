@@ -46,11 +46,13 @@ func (p *State) VersionFor(roles model.Roles, rollout bool) release.Release {
 	}
 }
 
-// JoinSettings digests all that an operator could change to make a set's nodes join.
+// JoinSettings digests all that an operator could change to make a set's nodes join. It needs the versions planned.
 func (p *State) JoinSettings(set *Set) string {
-	s := set.Spec
-	return words.Digest(fmt.Sprint(s.Types(), s.Locations, p.BaseImage(s), set.BootHash, s.Roles(),
-		p.VersionFor(s.Roles(), true), p.Spec.Repair.JoinTimeout.Duration, p.Spec.Versions.AgentImage))
+	if s := set.Spec; set.joinSettings == "" {
+		set.joinSettings = words.Digest(fmt.Sprint(s.Types(), s.Locations, p.BaseImage(s), set.BootHash, s.Roles(),
+			p.VersionFor(s.Roles(), true), p.Spec.Repair.JoinTimeout.Duration, p.Spec.Versions.AgentImage))
+	}
+	return set.joinSettings
 }
 
 // BaseImage is the image that a set's servers boot. A driver's machines have none.

@@ -100,7 +100,7 @@ func (m *Memory) NewState(cluster *model.Cluster, known *kube.Cluster, now time.
 }
 
 func (p *State) trackSet(status *model.NodeSetStatus) *Set {
-	set := &Set{NodeSetStatus: status, Spec: p.Spec.NodeSet(status.Name), cluster: p.Cluster.Name}
+	set := &Set{NodeSetStatus: status, Spec: p.Spec.NodeSet(status.Name), cluster: p.Cluster.Name, Nodes: make(Nodes, 0, len(status.Nodes))}
 	set.BootHash, set.Marks = p.Memory.derived.bootHashes[set.Name], p.Memory.derived.marks[set.Name]
 	p.Sets = append(p.Sets, set)
 	return set
