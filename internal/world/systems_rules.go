@@ -11,7 +11,10 @@ import (
 	"github.com/lotse-k8s/lotse/model/system"
 )
 
-var _ = add(subject{checkSave: (*World).checkWorkDecided, mismatch: (*World).systemMismatch})
+var (
+	_ = add(subject{checkSave: (*World).checkWorkDecided, mismatch: (*World).systemMismatch})
+	_ = add(subject{checkSave: (*World).checkCanaryBlamed})
+)
 
 // trials is what the world has seen of changes in place, for as long as the status that records them is not lost.
 type trials struct {
@@ -156,6 +159,17 @@ func (w *World) checkCanary(s *server, job system.Job) {
 	alone := count(w.servers, func(o *server) bool { return changeOf(o.job) == change }) == 1
 	if ofSystem(job) && canary != nil && alone && failed.time.IsZero() && w.now.Sub(t.ended[change]) < w.spec().Repair.UnhealthyAfter.Duration-time.Second {
 		w.violate("%s gets its %s before %s has stayed well", s.Name, job.Task, canary.Name)
+	}
+}
+
+// checkCanaryBlamed finds a halt for what a restore has done to the canary.
+func (w *World) checkCanaryBlamed(after *model.ClusterStatus) {
+	before := w.cluster.Status.Maintenance
+	if c := before.Canary; c != nil && after.Maintenance.Canary == nil && len(after.Maintenance.Halts) > len(before.Halts) && w.recorded(c.Node, inServicePhases...) {
+		blamed := strings.HasPrefix(after.Maintenance.Halts[len(before.Halts)].Reason, c.Node+" took the change first")
+		if s := w.serverOf(c.Node); blamed && s != nil && s.job.ID.Before(stateOf[restores](w).cameBack) {
+			w.violate("%s is blamed on its job for the outage of a restore", c.Node)
+		}
 	}
 }
 

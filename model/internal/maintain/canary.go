@@ -1,6 +1,7 @@
 package maintain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -69,7 +70,7 @@ func watchCanary(p *pass.State) {
 		return
 	}
 	switch n := p.ByName[c.Node]; {
-	case n == nil || !n.InService() || c.Until.Time.Before(p.RestoredAt()):
+	case n == nil || !n.InService() || cmp.Or(c.Started, c.Until).Time.Before(p.RestoredAt()): // A restore stops every k3s.
 		status.Canary = nil
 	case n.InMaintenance():
 	case !c.Started.IsZero() && !hasStayedWell(p, n):
