@@ -25,7 +25,7 @@ func (w *World) Settle() {
 
 // runUntilEmpty reports whether the problems have ended in time, in a cluster that is still there.
 func (w *World) runUntilEmpty(mismatch func() string) bool {
-	const patience = 72 * time.Hour
+	const patience = 96 * time.Hour // A node that dies at its job halts the updates for three days.
 	if w.deleted() {
 		return false
 	}
