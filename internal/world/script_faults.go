@@ -199,7 +199,7 @@ func (w *World) damage(change func(*model.ClusterStatus)) {
 // forget excuses the agent from what only the lost status could have told it. All that it does from now on counts again.
 func (w *World) forget() {
 	stateOf[inbox](w).excused = w.now
-	stateOf[trials](w).excuse()
+	stateOf[trials](w).excuse(w.now)
 	for _, d := range w.departures {
 		d.retired = false
 	}

@@ -21,14 +21,16 @@ type trials struct {
 	// ended holds when the first node was done with each change, and failed when one broke a node.
 	ended  map[string]time.Time
 	failed map[string]failure
+	// forgot is when the status was last lost.
+	forgot time.Time
 }
 
 // excuse lets the agent go either way with a change that a node has had. A damaged status may still tell of it, or not.
-func (t *trials) excuse() {
+func (t *trials) excuse(now time.Time) {
 	for change, ended := range t.ended {
 		t.ended[change] = ended.Add(-24 * time.Hour)
 	}
-	t.failed = nil
+	t.failed, t.forgot = nil, now
 }
 
 type failure struct {
@@ -47,6 +49,8 @@ func ofSystem(job system.Job) bool { return job.Task == "updates" || job.Task ==
 func (w *World) noteOutcome(s *server) {
 	t, change := stateOf[trials](w), changeOf(s.job)
 	switch {
+	case s.outcome == system.Done && t.ended[change].IsZero() && !s.job.ID.After(t.forgot) && (!w.watched(s) || s.job.ID.Before(stateOf[restores](w).cameBack)):
+		t.ended = withKey(t.ended, change, time.Unix(1, 0))
 	case s.outcome == system.Done && t.ended[change].IsZero():
 		t.ended = withKey(t.ended, change, w.now)
 	case s.outcome == system.Broken && w.watched(s):
