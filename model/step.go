@@ -118,7 +118,7 @@ func (n *NodeStatus) MakeProgress(ctx context.Context, act Actions, s *Step) (er
 	if err := errors.Join(relabel(ctx, act, s), repoint(ctx, act, s)); err != nil && s.Node.Available() {
 		return errors.Join(err, takeStep(ctx, act, s))
 	}
-	return errors.Join(failOverGone(ctx, act, s), takeSteps(ctx, act, s))
+	return errors.Join(failOverGone(ctx, act, s), failOverLeaver(ctx, act, s), takeSteps(ctx, act, s))
 }
 
 func takeSteps(ctx context.Context, act Actions, s *Step) error {

@@ -29,6 +29,19 @@ func failOverGone(ctx context.Context, act Actions, s *Step) error {
 	return failOver(ctx, act, s, "gone")
 }
 
+// failOverLeaver is for a server that is switched off while it is drained. Its pods would wait for the repair to give it up.
+func failOverLeaver(ctx context.Context, act Actions, s *Step) error {
+	n := s.Node
+	if !n.In(Delete, Draining) || !n.Off() || n.Dead || n.OnMachine() || !releaseIsDue(s) {
+		return nil
+	}
+	if err := s.look(ctx, act); err != nil || !n.Off() {
+		return err
+	}
+	s.WakeIn(time.Second)
+	return failOver(ctx, act, s, "off")
+}
+
 // releaseIsDue is true while Kubernetes has yet to be told, or waits for a kubelet that it takes for alive.
 func releaseIsDue(s *Step) bool {
 	node := s.Node.Kube
