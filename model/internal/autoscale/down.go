@@ -180,7 +180,7 @@ func (s *scaler) doWithout(candidates pass.Nodes) (unneeded pass.Nodes) {
 	return unneeded
 }
 
-// destinations are the Nodes that take pods now, with the likeliest to go last.
+// destinations are the Nodes that take pods now, with the likeliest to go last. The size of a new machine is only a guess.
 func (s *scaler) destinations(candidates pass.Nodes) []*fit.Node {
 	last := map[*fit.Node]bool{}
 	for _, n := range candidates {
@@ -188,7 +188,7 @@ func (s *scaler) destinations(candidates pass.Nodes) []*fit.Node {
 	}
 	targets := slices.DeleteFunc(slices.Clone(s.layout.Nodes), func(b *fit.Node) bool {
 		n := s.ByName[b.Name]
-		return last[b] || b.Shut || b.Shape != nil && (n == nil || !n.InService())
+		return last[b] || b.Shut || b.Shape != nil && (n == nil || !n.InService() || n.OnMachine())
 	})
 	for _, n := range slices.Backward(candidates) {
 		targets = append(targets, s.laidOut[n.Name])
