@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/klog/v2"
 
+	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model/ingress"
 	"github.com/lotse-k8s/lotse/model/kube"
 )
@@ -45,11 +46,13 @@ type Plan struct {
 // For leaves any number of replicas but one and two alone: the operator has chosen it.
 func (p Pair) For(deployment *appsv1.Deployment, known *kube.Cluster) Plan {
 	placed, pending := podsOf(deployment, known)
-	open, hosts := map[string]bool{}, map[string]bool{}
+	var open, coming bool
+	hosts := map[string]bool{}
 	for name, node := range known.Nodes {
 		if takes(node, &deployment.Spec.Template.Spec) {
-			open[name], hosts[name] = true, true
+			open, hosts[name] = true, true
 		}
+		coming = coming || node.HasTaint(label.NotUpTaint)
 	}
 	for _, pod := range placed {
 		hosts[pod.Node] = true // so that a pod's successor starts before it is drained
@@ -64,8 +67,9 @@ func (p Pair) For(deployment *appsv1.Deployment, known *kube.Cluster) Plan {
 	case plan.Replicas == 2 && len(hosts) > 1 && len(placed) == 2 && placed[0].Node == placed[1].Node:
 		plan.Evict = placed[1]
 	}
-	// A budget would block a drain for good if the pod had nowhere to go, and so would a second budget.
-	plan.Guarded = (plan.Replicas > 1 || p.Scaled && plan.Replicas > 0) && len(known.Nodes) > 1 && len(open) > 0 && !slices.ContainsFunc(known.Budgets, p.othersOver(deployment))
+	// A budget would block a drain or a reboot for good if the pod had nowhere to go, and so would a second budget.
+	movable := open && (len(hosts) > 1 || coming)
+	plan.Guarded = (plan.Replicas > 1 || p.Scaled && plan.Replicas > 0) && movable && !slices.ContainsFunc(known.Budgets, p.othersOver(deployment))
 	return plan
 }
 

@@ -40,7 +40,7 @@ func cluster(words string) *kube.Cluster {
 			name = fmt.Sprint("node-", i)
 			known.Nodes[name] = &kube.Node{Ready: state != "dead", Cordoned: state == "cordoned"}
 		}
-		if key := map[string]string{"tainted": "gpu", "reserved": label.NoWorkloadsTaint}[state]; key != "" {
+		if key := map[string]string{"tainted": "gpu", "joining": label.NotUpTaint, "reserved": label.NoWorkloadsTaint}[state]; key != "" {
 			known.Nodes[name].Taints = []corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoExecute}}
 		}
 		for j, mark := range word[len(state):] {
@@ -63,15 +63,16 @@ func TestThePlanFollowsTheNodes(t *testing.T) {
 		"one node has one pod, and no budget":     {"open+", 1, 1, false, false},
 		"a second node gets a second pod":         {"open+ open", 1, 2, true, false},
 		"also if it takes no workloads":           {"open+ reserved", 1, 2, true, false},
-		"but not if it would stay Pending":        {"open+ tainted dead", 1, 1, true, false},
+		"but not if it would stay Pending":        {"open+ tainted dead", 1, 1, false, false},
 		"a rollout starts the successor first":    {"cordoned+ open", 1, 2, true, false},
-		"and then leaves no pod Pending":          {"cordoned- open+ pending+", 2, 1, true, false},
+		"a node that is joining will take one":    {"open+ joining", 1, 1, true, false},
+		"and then leaves no pod Pending":          {"cordoned- open+ pending+", 2, 1, false, false},
 		"a pod with nowhere to go may be drained": {"cordoned+ tainted", 1, 1, false, false},
 		"so may the last two":                     {"cordoned+ cordoned+", 2, 2, false, false},
 		"a dead node's pod is still a replica":    {"open+ dead+", 2, 2, true, false},
 		"two on one node are parted":              {"open++ open", 2, 2, true, true},
-		"but not while there is no other":         {"open++ tainted", 2, 2, true, false},
-		"an operator's three stay, even Pending":  {"open+ tainted pending++", 3, 3, true, false},
+		"but not while there is no other":         {"open++ tainted", 2, 2, false, false},
+		"an operator's three stay, even Pending":  {"open+ tainted pending++", 3, 3, false, false},
 		"an operator who turned it off is heeded": {"open open", 0, 0, false, false},
 	} {
 		plan := CoreDNS.For(coreDNS(test.replicas), cluster(test.nodes))
