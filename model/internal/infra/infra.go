@@ -45,7 +45,7 @@ func Ensure(ctx context.Context, act model.Actions, p *pass.State) {
 		{"the API's floating address", ensureAPIAddress, p.Memory.Runner.Founding == model.FoundNew},
 	} {
 		ensure := func() error { return isolate(p, part.name, rereadAfter(p, part.ensure(ctx, act, p))) }
-		err := withBackoff(p, part.name, ensure, model.ErrRefused, model.ErrQuota, model.ErrNameTaken, model.ErrSoldOut, model.ErrBusy, model.ErrNotFound)
+		err := p.Memory.Backoffs.Try(retry.Resource.Of(part.name), p.Now, ensure, spacedOut)
 		if err == nil {
 			continue
 		}
@@ -66,6 +66,12 @@ func rereadAfter(p *pass.State, err error) error {
 		p.Memory.Resources.Expire()
 	}
 	return err
+}
+
+// spacedOut counts any failure of the part itself. Each calls for a new reading, for which a later part may wait.
+func spacedOut(err error) (retry.Policy, bool) {
+	policy, _ := model.BackOffOn()(err)
+	return policy, err != nil && !model.IsCloudTrouble(err) && !errors.Is(err, model.ErrPending)
 }
 
 // withBackoff runs try unless it has lately failed with one of the given kinds of error, and then repeats that error.
