@@ -28,6 +28,8 @@ type rehearsal struct {
 	now     time.Time
 	// reasons holds why a node comes or goes, which a large cluster's status soon forgets.
 	reasons map[Change]string
+	// crowded holds the sets whose try to spread out is none of the edit's doing, or has been played.
+	crowded map[string]bool
 }
 
 // newRehearsal takes away what only delays the changes: a pause, the window, and the job or canary that is under way.
@@ -36,13 +38,15 @@ func newRehearsal(o *Outlook, world *standin.World, edit Edit, present *pass.Sta
 	cluster.Generation++
 	cluster.Spec.Paused, cluster.Spec.Rollout.Window, cluster.Status.Maintenance.Canary = false, nil, nil
 	cluster.Status.DropDamaged()
+	crowded := map[string]bool{}
 	for _, set := range cluster.Status.NodeSets {
+		crowded[set.Name] = !set.SpreadAfter.IsZero()
 		for _, n := range set.Nodes {
 			n.Maintenance = nil
 		}
 	}
 	memory := plan.NewRehearsal(edit.Identity, runnerFor(present, edit.Leader))
-	return &rehearsal{outlook: o, world: world, memory: memory, cluster: cluster, now: present.Now, reasons: map[Change]string{}}
+	return &rehearsal{outlook: o, world: world, memory: memory, cluster: cluster, now: present.Now, reasons: map[Change]string{}, crowded: crowded}
 }
 
 // runnerFor is `lotse create` for a new cluster. A running one's agent can give a new API server only its own binary.
@@ -73,12 +77,23 @@ func (r *rehearsal) play(ctx context.Context) (*pass.State, error) {
 			r.now = r.now.Add(pauses[idle])
 		case idle == len(pauses) && p.Nodes.Has(awaitsBudget):
 			r.now = r.now.Add(timeout)
-		default:
+		case !r.awaitSpreading(p):
 			return p, nil
 		}
 		idle++
 	}
 	return nil, cmp.Or(ctx.Err(), errors.New("the agent would never come to rest with this spec, which is a bug in Lotse"))
+}
+
+// awaitSpreading moves on to when a set that the edit has crowded into one location spreads out again.
+func (r *rehearsal) awaitSpreading(p *pass.State) bool {
+	for _, set := range p.Sets {
+		if set.SpreadAfter.After(r.now) && !r.crowded[set.Name] {
+			r.now, r.crowded[set.Name] = set.SpreadAfter.Time, true
+			return true
+		}
+	}
+	return false
 }
 
 func awaitsBudget(n *pass.Node) bool { return n.Waits.Is(wait.Eviction, wait.Budget) }
