@@ -60,7 +60,7 @@ func NewMemory(identity model.Identity, runner model.Runner) *Memory {
 // NewRehearsal returns the memory of passes that are played only to see what they would do.
 func NewRehearsal(identity model.Identity, runner model.Runner) *Memory {
 	m := NewMemory(identity, runner)
-	m.rehearses = true
+	m.rehearses, m.scaling.Prompt = true, true
 	return m
 }
 

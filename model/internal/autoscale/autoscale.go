@@ -22,6 +22,8 @@ const (
 
 // Notes is what the autoscaler leaves to its next pass.
 type Notes struct {
+	// Prompt buys without gathering pods. In a rehearsal all come at once, and a drain is over before a batch would be.
+	Prompt  bool
 	waiters map[podID]*waiter
 	// batchOpened is zero between batches.
 	batchOpened, lastArrival time.Time
@@ -167,7 +169,7 @@ func (s *scaler) notePending() {
 
 // gathering reports whether more pods are likely to follow.
 func (s *scaler) gathering() bool {
-	if s.batchOpened.IsZero() || s.Reached(s.lastArrival.Add(BatchQuiet)) || s.Reached(s.batchOpened.Add(batchLongest)) {
+	if s.Prompt || s.batchOpened.IsZero() || s.Reached(s.lastArrival.Add(BatchQuiet)) || s.Reached(s.batchOpened.Add(batchLongest)) {
 		s.batchOpened = time.Time{}
 	}
 	return !s.batchOpened.IsZero()
