@@ -202,13 +202,15 @@ func (w *World) schedule(a *app, pod *corev1.Pod) {
 	if a.onDisk() && a.disk == "" {
 		key, value := corev1.LabelHostname, node.Name
 		if a.disk = node.Name; a.Volume == "labelled" {
-			key, value = "openebs.io/nodeid", "disk-of-"+node.Name
+			key, value = diskLabel, "disk-of-"+node.Name
 			node.Labels = maps.Clone(node.Labels)
 			node.Labels[key] = value
 		}
 		w.addVolume(a, key, value)
 	}
 }
+
+const diskLabel = "openebs.io/nodeid"
 
 func (a *app) onDisk() bool { return a.Volume == "local" || a.Volume == "labelled" }
 

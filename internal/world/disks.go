@@ -34,7 +34,20 @@ type disks struct {
 // snapshotDisks takes back the deletion of claims, after which a restored etcd would have their volumes again.
 func (w *World) snapshotDisks() func() {
 	wanted := slices.Clone(stateOf[disks](w).wanted)
-	return func() { stateOf[disks](w).wanted = slices.Clone(wanted) }
+	return func() {
+		stateOf[disks](w).wanted = slices.Clone(wanted)
+		w.dropUnrecorded()
+	}
+}
+
+// dropUnrecorded gives up each volume that is newer than the snapshot, and whose server no agent has got to label.
+func (w *World) dropUnrecorded() {
+	for _, a := range slices.Clone(w.apps) {
+		s, node := w.serverOf(a.disk), w.nodes[a.disk]
+		if a.Volume == "labelled" && a.disk != "" && s != nil && s.Labels[label.HoldsData] == "" && (node == nil || node.Labels[diskLabel] == "") {
+			w.dropApp(a.name)
+		}
+	}
 }
 
 func (w *World) holdsData(s *server) bool {
