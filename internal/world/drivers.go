@@ -144,7 +144,7 @@ func (w *World) callDriver(r *record, task driver.MachineTask) driver.MachineOut
 func (w *World) tidyMachines(p *provider) {
 	for _, c := range w.cluster.Status.Conditions {
 		for name := range p.records {
-			if c.Reason == "MachineLeaked" && strings.Contains(c.Message, "delete secret "+name+"`") {
+			if strings.Contains(c.Message, "delete secret "+name+"`") {
 				w.forgetMachine(p, name)
 				if node := w.nodes[name]; node != nil {
 					w.deleteNode(node)
