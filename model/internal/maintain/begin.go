@@ -41,7 +41,7 @@ func Begin(p *pass.State) {
 		r.consider(n)
 	}
 	for _, n := range r.busy {
-		prepareStart(p, n)
+		prepareStart(p, n, r.busy)
 	}
 }
 
@@ -212,7 +212,7 @@ func setWork(n *pass.Node, w *system.Work) {
 }
 
 // prepareStart tells the step which job to give, or what it has to wait for at the last moment.
-func prepareStart(p *pass.State, n *pass.Node) {
+func prepareStart(p *pass.State, n *pass.Node, busy pass.Nodes) {
 	w := n.Maintenance
 	c := choreFor(n, w.Task, w.Change)
 	if w.Stage != system.StageStarting || c == nil || byHand(p, w.Need) || n.Notes.System.Report == nil || n.Unhealthy() {
@@ -222,6 +222,8 @@ func prepareStart(p *pass.State, n *pass.Node) {
 	switch why := disrupt.ObstacleMidway(p, n, causeOf(p, n, w.Task, w.Need)); {
 	case why.Any():
 		n.Held = why
+	case busy.Has(func(o *pass.Node) bool { return wentFirst(p, o, n) }):
+		n.Held = wait.MaintenanceTurn.Of()
 	case w.Need == system.Reboot && disrupt.ObstacleToReboot(p, n).Any():
 		n.Held = disrupt.ObstacleToReboot(p, n)
 	case stops && n.Self && p.AgentBesides(n): // Otherwise nobody would lead until its Lease has expired.
@@ -232,6 +234,12 @@ func prepareStart(p *pass.State, n *pass.Node) {
 		n.Job = new(c.Job)
 		n.Job.ID, n.Job.Wary = w.Time.Time, w.Task == system.TaskRelease && isIndispensable(p, n)
 	}
+}
+
+// wentFirst is true of a job that would have kept the node from being chosen. Its record was lost, and it has told of itself only since.
+func wentFirst(p *pass.State, other, n *pass.Node) bool {
+	w := other.Maintenance
+	return w != nil && w.Stage == system.StageRunning && (n.ControlPlane() || other.ControlPlane() || unproven(p, w.Change) && unproven(p, n.Maintenance.Change))
 }
 
 // isIndispensable is true of a node without which there is no API, and so no agent to repair it.

@@ -25,17 +25,20 @@ func isCanary(p *pass.State, n *pass.Node) bool {
 	return c != nil && c.Node == n.Name
 }
 
+func unproven(p *pass.State, change string) bool {
+	return change != "" && !slices.Contains(p.Status.Maintenance.Proven, change)
+}
+
 // canaryFor lets only one node at a time have a change that no other has stood.
 func (r *round) canaryFor(n *pass.Node, c pass.Chore) wait.Reason {
 	status := &r.Status.Maintenance
-	unproven := func(change string) bool { return change != "" && !slices.Contains(status.Proven, change) }
 	switch {
-	case !unproven(c.Change) || isCanary(r.State, n):
+	case !unproven(r.State, c.Change) || isCanary(r.State, n):
 		return wait.None
 	case status.Canary != nil:
 		return wait.Canary.Of(status.Canary.Node)
 	}
-	if first := r.busy.First(func(o *pass.Node) bool { return unproven(o.Maintenance.Change) }); first != nil {
+	if first := r.busy.First(func(o *pass.Node) bool { return unproven(r.State, o.Maintenance.Change) }); first != nil {
 		return wait.Canary.Of(first.Name)
 	}
 	return wait.None

@@ -3,7 +3,6 @@ package maintain
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/lotse-k8s/lotse/label"
@@ -196,7 +195,7 @@ func finish(p *pass.State, n *pass.Node) {
 	if n.In(model.Active) && w.Task != system.TaskCertificates { // The reason of an outdated node is still needed.
 		n.Become(model.Active, "it has had "+w.Reason, p.Now)
 	}
-	if !slices.Contains(p.Status.Maintenance.Proven, w.Change) && w.Change != "" || isCanary(p, n) {
+	if unproven(p, w.Change) || isCanary(p, n) {
 		makeCanary(p, n)
 	}
 	if w.Cordons {
