@@ -201,7 +201,7 @@ func (w *World) rescueFrom(owned *project.Owned, source *project.Source, found [
 		w.revive(r, given)
 	} else if w.restoreWith(w.founder(r.Cluster, *given), ""); r.Spare != nil && stateOf[restores](w).lackedRoom {
 		cli := w.newAgent("")
-		cli.snapshot, cli.spare = given, w.serverByID(r.Spare.ID)
+		cli.snapshot, cli.spare, stateOf[restores](w).needed = given, w.serverByID(r.Spare.ID), true
 		if w.repeat(cli, func() (bool, error) { return r.MakeRoom(context.Background(), cli) }) {
 			w.restoreWith(w.founder(r.Cluster, *given), "")
 		}
