@@ -29,9 +29,10 @@ func (w *World) runUntilEmpty(mismatch func() string) bool {
 	if w.deleted() {
 		return false
 	}
-	start, quiet := w.now, time.Duration(0)
+	const mostPasses = 20_000 // An agent that never rests would take minutes to use the patience up.
+	start, passes, quiet := w.now, w.counts.Passes, time.Duration(0)
 	for problem := "nothing has run"; problem != ""; problem = mismatch() {
-		if w.now.Sub(start) > patience || len(w.violations) > 0 {
+		if w.now.Sub(start) > patience || w.counts.Passes-passes > mostPasses || len(w.violations) > 0 {
 			w.violate("the cluster does not settle: %s", problem)
 			return false
 		}
@@ -59,13 +60,16 @@ func (w *World) checkAtRest() {
 // mismatch says how the world differs from the spec, or is empty.
 func (w *World) mismatch() string {
 	status := &w.cluster.Status
-	if ready := meta.FindStatusCondition(status.Conditions, model.ConditionReady); ready == nil || w.leader == nil || w.rival != nil || w.stale() {
+	ready := meta.FindStatusCondition(status.Conditions, model.ConditionReady)
+	if ready == nil || w.leader == nil || w.rival != nil || w.stale() {
 		return "no single agent reports on what is so"
 	} else if ready.Status != "True" || ready.ObservedGeneration != w.cluster.Generation {
 		return "it is not Ready: " + ready.Message
 	}
+	_, warnings, _ := strings.Cut(ready.Message, "; warning: ") // The condition has only the gravest reason.
+	passing := func(reason string) bool { return !w.lastsRightly(reason) }
 	for _, c := range status.Conditions {
-		if c.Type == model.ConditionBraked || c.Type == model.ConditionWarning && !w.lastsRightly(c.Reason) {
+		if c.Type == model.ConditionBraked || c.Type == model.ConditionWarning && slices.ContainsFunc(strings.Split(warnings, ", "), passing) {
 			return c.Message
 		}
 	}
