@@ -8,6 +8,8 @@ import (
 	"flag"
 	"fmt"
 	"go/ast"
+	"maps"
+	"math"
 	"os"
 	"os/exec"
 	"path"
@@ -30,11 +32,11 @@ func TestMutants(t *testing.T) {
 	out, err := exec.Command(binary, "-test.run", "^TestScripts$").CombinedOutput()
 	require.NoError(t, err, "the stories fail without a mutant:\n%s", out)
 
-	verdict := regexp.MustCompile(`seed \d+: [^;\n]*|TestScripts/\w+|(?m:^panic: .*)`)
+	stories, verdict := readStoryWords(t), regexp.MustCompile(`seed \d+: [^;\n]*|TestScripts/\w+|(?m:^panic: .*)`)
 	for _, m := range mutants {
 		t.Run(m.subject+": "+m.rule, func(t *testing.T) {
 			t.Parallel()
-			for _, judge := range judgesOf(m) {
+			for _, judge := range judgesOf(m, stories) {
 				run := exec.Command(binary, "-test.run", judge, "-test.failfast", "-shrink=false", "-histories", fmt.Sprint(*histories), "-with", *with)
 				run.Env = append(run.Environ(), "MUTANT="+m.written)
 				if out, err := run.CombinedOutput(); err != nil && verdict.Match(out) {
@@ -47,16 +49,60 @@ func TestMutants(t *testing.T) {
 	}
 }
 
-// judgesOf begins with the stories that share a word with the mutant, of which one mostly catches it.
-func judgesOf(m *mutant) (patterns []string) {
+// judgesOf begins with the stories that are most like the mutant, of which one mostly catches it.
+func judgesOf(m *mutant, stories storyWords) (patterns []string) {
 	for judge := range strings.SplitSeq(*judges, ",") {
-		if judge == "Scripts" {
-			words := regexp.MustCompile(`[a-z]{5,6}`).FindAllString(strings.ToLower(m.subject+" "+m.rule), -1)
-			patterns = append(patterns, "^TestScripts$/("+strings.Join(words, "|")+")")
+		if judge != "Scripts" {
+			patterns = append(patterns, "^Test"+judge+"$")
+			continue
 		}
-		patterns = append(patterns, "^Test"+judge+"$")
+		for names, size := stories.likest(m.subject+" "+m.rule), 2; len(names) > 0; size *= 2 {
+			size = min(size, len(names))
+			patterns, names = append(patterns, "^TestScripts$/^("+strings.Join(names[:size], "|")+")$"), names[size:]
+		}
 	}
 	return patterns
+}
+
+// storyWords holds for the stem of each word the stories that have it, with a 2 for one in the name. The empty stem has them all.
+type storyWords map[string]map[string]float64
+
+func stemsIn(text string) (stems []string) {
+	for _, word := range regexp.MustCompile(`[a-z]{4,}`).FindAllString(strings.ToLower(text), -1) {
+		stems = append(stems, word[:min(len(word), 5)])
+	}
+	return stems
+}
+
+func readStoryWords(t *testing.T) storyWords {
+	paths, err := filepath.Glob("testdata/*.txt")
+	require.NoError(t, err)
+	words := storyWords{"": {}}
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		words[""][stem(path)] = 0
+		for i, part := range []string{regexp.MustCompile(`(?m)^ .*`).ReplaceAllString(string(text), ""), stem(path)} {
+			for _, word := range stemsIn(part) {
+				if words[word] == nil {
+					words[word] = map[string]float64{}
+				}
+				words[word][stem(path)] = float64(1 + i)
+			}
+		}
+	}
+	return words
+}
+
+// likest names all stories, first those that share the rarest words with a text.
+func (words storyWords) likest(text string) []string {
+	score := maps.Clone(words[""])
+	for _, word := range stemsIn(text) {
+		for story, weight := range words[word] {
+			score[story] += weight * math.Log(float64(len(score))/float64(len(words[word])))
+		}
+	}
+	return slices.SortedFunc(maps.Keys(score), func(a, b string) int { return cmp.Or(cmp.Compare(score[b], score[a]), cmp.Compare(a, b)) })
 }
 
 // switchboard is added to each package that has a mutant.
