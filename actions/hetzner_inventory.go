@@ -25,7 +25,7 @@ func (h *Hetzner) ReadInventory(ctx context.Context, clusterID string) (*project
 	h.listSurroundings(ctx, &reads, owned, &all.Resources)
 	reads.Go(h.listFloatingIPs(ctx, owned, &all.Resources))
 	reads.Go(list(ctx, h.api.SSHKey.AllWithOpts, hcloud.SSHKeyListOpts{ListOpts: owned}, sshKeyFrom, &all.SSHKeys))
-	reads.Go(list(ctx, h.api.Server.AllWithOpts, hcloud.ServerListOpts{ListOpts: owned}, serverFrom, &all.Servers))
+	reads.Go(func() (err error) { all.Servers, err = h.listServers(ctx, owned); return err })
 	reads.Go(list(ctx, h.api.LoadBalancer.AllWithOpts, hcloud.LoadBalancerListOpts{ListOpts: everything}, balancerFrom, &all.LoadBalancers))
 	reads.Go(func() (err error) { all.Volumes, err = h.ReadVolumes(ctx); return err })
 	if err := reads.Wait(); err != nil {

@@ -1,11 +1,14 @@
 package actions
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/label"
@@ -15,14 +18,42 @@ import (
 
 // ListServers returns the servers that carry our cluster id, at one request for fifty.
 func (h *Hetzner) ListServers(ctx context.Context) ([]cloud.Server, error) {
-	servers, err := h.api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: h.ours()})
-	return each(servers, serverFrom), failure(err)
+	return h.listServers(ctx, h.ours())
 }
 
 // ListAllServers returns the project's servers, whoever owns them.
 func (h *Hetzner) ListAllServers(ctx context.Context) ([]cloud.Server, error) {
-	servers, err := h.api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: matching("")})
-	return each(servers, serverFrom), failure(err)
+	return h.listServers(ctx, matching(""))
+}
+
+// pagesAtOnce bounds the requests of one list that are under way.
+const pagesAtOnce = 5
+
+// listServers asks side by side for the pages that it has heard of. A thousand servers have twenty.
+func (h *Hetzner) listServers(ctx context.Context, which hcloud.ListOpts) ([]cloud.Server, error) {
+	var all []cloud.Server
+	for next, last := 1, 1; next > 0; {
+		pages, positions := make([][]cloud.Server, last-next+1), make([]*hcloud.Pagination, last-next+1)
+		var reads errgroup.Group
+		for i := range pages {
+			reads.Go(func() error {
+				options := hcloud.ServerListOpts{ListOpts: which}
+				options.Page = next + i
+				servers, response, err := h.api.Server.List(ctx, options)
+				if err == nil {
+					pages[i], positions[i] = each(servers, serverFrom), response.Meta.Pagination
+				}
+				return failure(err)
+			})
+		}
+		if err := reads.Wait(); err != nil {
+			return nil, err
+		}
+		end := cmp.Or(positions[len(pages)-1], &hcloud.Pagination{})
+		all, next = append(all, slices.Concat(pages...)...), end.NextPage
+		last = max(next, min(end.LastPage, next+pagesAtOnce-1)) // Hetzner may not name the last.
+	}
+	return all, nil
 }
 
 // GetServer looks at one server directly.

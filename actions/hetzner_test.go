@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"testing"
 	"time"
 
@@ -383,4 +384,26 @@ func TestAFirewallThatHasJustBeenTakenOffIsDeleted(t *testing.T) {
 		}
 	})
 	assert.NoError(t, hetzner.DeleteResource(t.Context(), cloud.KindFirewall, "7"))
+}
+
+func TestAListHasEveryPageOnce(t *testing.T) {
+	const pages = 13
+	for name, lastPage := range map[string]string{"the last is named": fmt.Sprint(pages), "it is not": "null", "the list has grown": "4", "it has shrunk": "16"} {
+		servers, err := attended(t, func(w http.ResponseWriter, r *http.Request) {
+			page, _ := strconv.Atoi(r.URL.Query().Get("page"))
+			items, next := fmt.Sprintf(`{"id": %d}`, page), fmt.Sprint(page+1)
+			if page >= pages {
+				next = "null"
+			}
+			if page > pages {
+				items = ""
+			}
+			fmt.Fprintf(w, `{"servers": [%s], "meta": {"pagination": {"next_page": %s, "last_page": %s}}}`, items, next, lastPage)
+		}).ListServers(t.Context())
+		require.NoError(t, err, name)
+		require.Len(t, servers, pages, name)
+		for i, server := range servers {
+			assert.Equal(t, fmt.Sprint(i+1), server.ID, name)
+		}
+	}
 }
