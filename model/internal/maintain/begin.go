@@ -84,9 +84,11 @@ func (r *round) consider(n *pass.Node) {
 }
 
 // aboutToBeReplaced is false of an outdated node whose rollout stands still, which can last.
+// One whose successors wait for the jobs of others does not: in a large set those would overlap until every old node has had them.
 func aboutToBeReplaced(n *pass.Node) bool {
 	return n.Outdated() && !n.HasLocalData() && n.Set.Nodes.Has(func(o *pass.Node) bool {
-		return o.Booting() && !o.Undeliverable() || o.Going() && o.Waits != wait.Eviction || o.UpToDate() && o.Replaces == n.Name && o.CloudID != ""
+		return o.Booting() && !o.Undeliverable() || o.Going() && o.Waits != wait.Eviction || o.UpToDate() && o.Replaces == n.Name && o.CloudID != "" ||
+			o.InMaintenance() && n.Set.Active > n.Set.Target
 	})
 }
 
