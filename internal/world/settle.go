@@ -3,12 +3,14 @@ package world
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/yaml"
 
 	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
@@ -50,11 +52,28 @@ func (w *World) runUntilEmpty(mismatch func() string) bool {
 
 func (w *World) checkAtRest() {
 	w.faults.mishapCall = 0
-	before := w.counts
+	before, status := w.counts, &w.cluster.Status
 	w.newAgent(w.leader.node).pass()
 	if (w.counts.Changes != before.Changes || w.counts.Saves != before.Saves) && !w.scalingDown() {
-		w.violate("a pass over the settled cluster still changes something")
+		w.violate("a pass over the settled cluster still makes %d changes, and writes %q", w.counts.Changes-before.Changes, newLines(status, &w.cluster.Status))
 	}
+}
+
+// newLines returns what either status has and the other lacks.
+func newLines(before, after *model.ClusterStatus) (lines []string) {
+	counts := map[string]int{}
+	for sign, status := range map[int]*model.ClusterStatus{-1: before, 1: after} {
+		text, _ := yaml.Marshal(status) // It has only plain values.
+		for line := range strings.Lines(string(text)) {
+			counts[strings.TrimSpace(line)] += sign
+		}
+	}
+	for _, line := range slices.Sorted(maps.Keys(counts)) {
+		if counts[line] != 0 {
+			lines = append(lines, fmt.Sprintf("%+d %s", counts[line], line))
+		}
+	}
+	return lines
 }
 
 // mismatch says how the world differs from the spec, or is empty.
