@@ -113,6 +113,8 @@ func (w *World) serverMismatch(spec *model.ClusterSpec) string {
 			return s.Name + " is not in service"
 		case s.order.Roles.Etcd != (w.memberOf(s) != nil):
 			return s.Name + " is no etcd member"
+		case !nodeIn(&w.cluster.Status, s.node).Since.Failing.IsZero():
+			return s.Name + " has a step to try again"
 		case node.Annotations[label.Replace] != "":
 			return s.Name + " has not been replaced"
 		case w.windowClosed():
