@@ -143,7 +143,7 @@ func relabel(ctx context.Context, act model.Actions, p *pass.State, added map[st
 	if resources := &p.Memory.Resources; resources.Err != nil || resources.OlderThan(model.FreshFor, p.Now) {
 		return asked(what, resources.Err)
 	}
-	return asked(what, act.SetNetworkLabels(ctx, p.Network().ID, label.Edited(p.Network().Labels, added, removed)))
+	return asked(what, pass.LabelNetwork(ctx, act, p, added, removed))
 }
 
 // report leaves a move its time. What Hetzner refuses again and again needs a person sooner.

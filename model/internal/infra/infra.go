@@ -124,12 +124,7 @@ func ensureNetwork(ctx context.Context, act model.Actions, p *pass.State) error 
 		return nil
 	}
 	// An agent runs, so the cluster has been founded.
-	labels := label.Edited(network.Labels, map[string]string{label.Founded: "true"}, nil)
-	if err := act.SetNetworkLabels(ctx, network.ID, labels); err != nil {
-		return err
-	}
-	network.Labels = labels
-	return nil
+	return pass.LabelNetwork(ctx, act, p, map[string]string{label.Founded: "true"}, nil)
 }
 
 func createNetwork(ctx context.Context, act model.Actions, p *pass.State) error {

@@ -31,13 +31,10 @@ func markNetwork(ctx context.Context, act model.Actions, p *pass.State, key stri
 		p.WakeIn(0)
 		return false, nil
 	}
-	labels := label.Edited(network.Labels, nil, []string{key})
+	var added map[string]string
 	if wanted {
-		labels = label.Edited(labels, map[string]string{key: "true"}, nil)
+		added = map[string]string{key: "true"}
 	}
-	if err := act.SetNetworkLabels(ctx, network.ID, labels); err != nil {
-		return false, err
-	}
-	network.Labels = labels
-	return true, nil
+	err = pass.LabelNetwork(ctx, act, p, added, []string{key})
+	return err == nil, err
 }

@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,17 @@ func (p *State) NetworkIn(resources *cloud.Resources) *cloud.Network {
 		}
 	}
 	return nil
+}
+
+// LabelNetwork also changes the last reading. Hetzner replaces all labels, so the next change would take this one back.
+func LabelNetwork(ctx context.Context, act model.Actions, p *State, added map[string]string, removed []string) error {
+	network := p.Network()
+	labels := label.Edited(network.Labels, added, removed)
+	err := act.SetNetworkLabels(ctx, network.ID, labels)
+	if err == nil {
+		network.Labels = labels
+	}
+	return err
 }
 
 // Owns reports whether a resource with these labels is ours. A name never says so.
