@@ -126,10 +126,7 @@ func leaves(n *pass.Node) bool {
 
 // equipped is true of a server that answers, and has said that it has today's part.
 func equipped(n *pass.Node) bool {
-	notes := &n.Notes.System
-	return notes.Report != nil && notes.Asking.Err == nil && n.Wanted != nil && slices.ContainsFunc(n.Wanted.Parts, func(part system.Part) bool {
-		return part.Name == system.GatewayPart && part.Digest == notes.Report.Parts[part.Name]
-	})
+	return n.Notes.System.Asking.Err == nil && n.HasPart(system.GatewayPart)
 }
 
 func cannotBeWritten(n *pass.Node) bool { return n.Notes.System.Writing.Err != nil && !equipped(n) }

@@ -149,9 +149,7 @@ func answersAt(p *pass.State, n *pass.Node) bool {
 		return false
 	}
 	report := n.Notes.System.Report
-	return report == nil || n.Wanted != nil && slices.ContainsFunc(n.Wanted.Parts, func(part system.Part) bool {
-		return part.Name == system.APIAddressPart && part.Digest != "" && part.Digest == report.Parts[part.Name]
-	})
+	return report == nil || report.Parts[system.APIAddressPart] != "" && n.HasPart(system.APIAddressPart)
 }
 
 // lasts is false from the decision to remove a node, or to stop its k3s.

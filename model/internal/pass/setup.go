@@ -82,6 +82,14 @@ func (n *Node) Maintainable() bool {
 	return n.Server != nil && !n.Off() && (n.InService() || n.In(model.Delete, model.Draining) && n.HasServed() && n.Ready())
 }
 
+// HasPart reports whether it has said that it has today's form of a part, or none if none is wanted.
+func (n *Node) HasPart(name string) bool {
+	report := n.Notes.System.Report
+	return report != nil && n.Wanted != nil && slices.ContainsFunc(n.Wanted.Parts, func(part system.Part) bool {
+		return part.Name == name && part.Digest == report.Parts[name]
+	})
+}
+
 // BudgetsOf returns the pods' disruption budgets.
 func BudgetsOf(p *State) *fit.BudgetIndex {
 	if p.Budgets == nil {
