@@ -206,6 +206,17 @@ func (w *World) checkSwappedOut(set *model.NodeSetStatus, n *model.NodeStatus) {
 	}
 }
 
+// checkLastReplica lets no swap begin by taking down an app that has replicas, whether or not it has a budget.
+func (w *World) checkLastReplica(by *agent, a *app, pod *corev1.Pod) {
+	n := nodeIn(&w.cluster.Status, pod.Spec.NodeName)
+	if n == nil || n.LeavesBy != model.CauseConsolidation || by != w.leader || w.stale() || w.now.Sub(n.Current().Time.Time) > time.Minute {
+		return
+	}
+	if a.Replicas > 1 && w.available(a) == 1 && pod.DeletionTimestamp == nil && holds(w.nodes[n.Name], readyCondition) {
+		w.violate("a swap evicts %s, the last pod of %s that serves", pod.Name, a.name)
+	}
+}
+
 // spareMismatch finds a swap that has not ended, or a set that lacks its spare cores and could grow.
 func (w *World) spareMismatch(spec *model.ClusterSpec) string {
 	_, used := w.usage()

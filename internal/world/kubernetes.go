@@ -79,6 +79,7 @@ func (a *agent) EvictPod(_ context.Context, evicted *kube.Pod) error {
 				}
 				w.checkEviction(pod)
 				w.checkLastDNS(app, pod)
+				w.checkLastReplica(a, app, pod)
 				w.counts.Evictions++
 				w.stop(pod)
 			}
