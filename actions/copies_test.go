@@ -165,4 +165,9 @@ echo "$*" | cut -d = -f 1 >>/var/log/systemctl`)
 	}
 	assert.Equal(t, "stop k3s\nserver --cluster-reset --cluster-reset-restore-path\nstart k3s\ncrictl stop --timeout 30 c1\n", server.read("/var/log/systemctl"))
 	assert.Equal(t, withChecksum("its data"), server.read("/var/log/restored"))
+
+	server.write("/var/log/systemctl", "")
+	server.write("/var/lib/lotse/job/order", "")
+	require.NoError(t, s.ResetEtcd(t.Context(), server.host, time.Unix(2, 0)))
+	assert.Regexp(t, `(?s)^stop lotse-maintain\nstop k3s\nserver --cluster-reset.*start --no-block lotse-maintain\n`, server.read("/var/log/systemctl"))
 }

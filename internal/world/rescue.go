@@ -228,6 +228,7 @@ func (w *World) revive(r *project.Restoration, given *snapshot) {
 		w.violate("%s is reset though it is no voter, or the agent would not wait", s.Name)
 	}
 	s.stopped, s.deaf, s.snapshot = true, false, s.data
+	s.nextAt = later(s.nextAt, w.now.Add(resetTime+time.Second)) // Its job in place is stopped meanwhile.
 	w.Run(resetTime)
 	w.comeBack(s)
 	w.addMember(s).Learner = false

@@ -7,6 +7,7 @@ umask 077
 
 STATE=/var/lib/lotse
 COPIES=$STATE/copies
+JOB=$STATE/job
 DB=/var/lib/rancher/k3s/server/db
 DROP_INS=/etc/rancher/k3s/config.yaml.d
 K3S=/usr/local/bin/k3s
@@ -96,7 +97,9 @@ reset() {
   exec 9>"$STATE/reset.lock"
   flock 9
   [ ! -e "$STATE/done/reset-$1" ] || return 0
-  trap 'rm -f "$STATE/reset.db"' EXIT
+  # A job in place could start k3s, or reboot, while etcd's data is moved aside. It goes on afterwards.
+  trap 'rm -f "$STATE/reset.db"; [ ! -e "$JOB" ] || systemctl start --no-block lotse-maintain' EXIT
+  [ ! -e "$JOB" ] || systemctl stop lotse-maintain
   systemctl stop k3s
   # k3s refuses a reset while it has a server to join, or the mark of an earlier one.
   sed -i 's/^server: .*/cluster-init: true/' "$DROP_INS/50-join.yaml"
