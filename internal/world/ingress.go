@@ -28,9 +28,9 @@ var _ = add(subject{
 		"other-cert-manager": plain(func(w *World) {
 			w.web().otherCertManager = w.web().otherCertManager || w.web().parts[certManager] == nil
 		}),
-		"delete-traefik":    plain(func(w *World) { w.uninstall(traefik) }), // someone deletes its HelmChart
-		"delete-ingress-lb": plain((*World).loseIngressBalancer),            // someone lifts its protection, and deletes it
-		"claim-ingress-lb":  plain((*World).claimIngressBalancer),
+		"delete-traefik":    plain(func(w *World) { w.uninstall(traefik) }),  // someone deletes its HelmChart
+		"delete-ingress-lb": plain((*World).loseIngressBalancer),             // someone lifts its protection, and deletes it
+		"claim-ingress-lb":  plain(func(w *World) { w.web().claims = true }), // from now on
 		"charts-fail":       plain(func(w *World) { faultsOf[webFaults](w).charts = true }),
 		"no-dns":            plain(func(w *World) { faultsOf[webFaults](w).dns = true }), // no challenge passes
 	},
@@ -54,7 +54,7 @@ type web struct {
 	otherClass       string
 	otherCertManager bool
 	// meddled is true once a person has deleted the load balancer.
-	meddled bool
+	meddled, claims bool
 }
 
 type webPart struct {
@@ -114,7 +114,7 @@ func (w *World) loseIngressBalancer() {
 
 // claimIngressBalancer is a person who does as the status says, once a restore has taken the Service that told whose it is.
 func (w *World) claimIngressBalancer() {
-	if b := w.ingressBalancer(); b != nil && w.web().meddled && w.networkLabel(label.Restored) != "" && !ours(b.Labels) {
+	if b := w.ingressBalancer(); b != nil && w.web().claims && w.web().meddled && w.networkLabel(label.Restored) != "" && !ours(b.Labels) {
 		b.Labels = withLabel(b.Labels, label.ClusterID, clusterID)
 	}
 }
@@ -142,6 +142,7 @@ func (w *World) uninstall(name string) {
 }
 
 func (w *World) tickIngress() {
+	w.claimIngressBalancer()
 	v, faults := w.web(), faultsOf[webFaults](w)
 	if len(v.parts) == 0 || w.deleted() || !w.apiUp() {
 		return
