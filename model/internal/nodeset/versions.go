@@ -25,6 +25,7 @@ func PlanVersions(p *pass.State) {
 			v.Newest = r
 		}
 	}
+	followSuccessors(p)
 	target, err := resolveTarget(p)
 	switch {
 	case errors.Is(err, model.ErrRefused) || err != nil && !v.Newest.Known():
@@ -43,6 +44,21 @@ func PlanVersions(p *pass.State) {
 		status.Current, status.Next, status.Target = v.Oldest.Name, "", v.Target.Name
 		if v.Next != v.Oldest {
 			status.Next = v.Next.Name
+		}
+	}
+}
+
+// followSuccessors is for the control-plane nodes that were named before the others moved to a new minor in place.
+// One that is not bought yet moves too. No worker may be newer than one that is.
+func followSuccessors(p *pass.State) {
+	v := &p.Versions
+	for _, n := range p.Nodes {
+		switch {
+		case !n.ControlPlane() || !n.Booting() || !lagsAMinor(p, n, v.Oldest):
+		case n.In(model.Create):
+			n.Version = v.Oldest.Name
+		default:
+			v.Oldest = p.ReleaseOf(n.Version)
 		}
 	}
 }
