@@ -39,10 +39,13 @@ type deeds struct {
 	// whom an election picks. A leader goes last, so the choice of locations then depends on that.
 	leader string
 	byLot  map[string]bool
+	// relieved is true once another leads. Which of two like control-plane servers goes then depends on the election too.
+	relieved bool
 }
 
 func (w *World) noteServers() {
 	if d := stateOf[deeds](w); d.servers != nil {
+		d.relieved = d.relieved || w.leader != nil && w.leader.node != d.leader
 		for _, s := range w.servers {
 			if ours(s.Labels) && s.own == nil && d.servers[s.ID] == nil {
 				if s.order.Roles.ControlPlane() && w.leader != nil && w.leader.node != d.leader {
@@ -124,9 +127,14 @@ func (w *World) checkForetold(string) error {
 	return nil
 }
 
-// withoutLots leaves out the locations that no forecast can know.
+// withoutLots leaves out the locations and names that no forecast can know.
 func (d *deeds) withoutLots(all []string) []string {
 	for i, deed := range all {
+		for _, s := range d.servers {
+			if d.relieved && s.order.Roles.ControlPlane() && deed == "remove "+s.Name && s.Name != d.leader {
+				all[i] = "remove a server of " + s.born[label.NodeSet]
+			}
+		}
 		if words := strings.Fields(deed); len(words) == 5 && words[0] == "add" && d.byLot[words[1]] {
 			all[i] = strings.Join(slices.Delete(words, 3, 4), " ")
 		}
