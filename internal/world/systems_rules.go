@@ -158,7 +158,7 @@ func (w *World) checkCanary(s *server, job system.Job) {
 	}
 	// One that leaves service is no longer watched, and another takes its place.
 	canary := w.findServer(func(o *server) bool {
-		return o != s && changeOf(o.job) == change && w.recorded(o.node, inServicePhases...)
+		return o != s && changeOf(o.job) == change && o.outcome != system.Failed && w.recorded(o.node, inServicePhases...)
 	})
 	alone := count(w.servers, func(o *server) bool { return changeOf(o.job) == change }) == 1
 	if ofSystem(job) && canary != nil && alone && failed.time.IsZero() && w.now.Sub(t.ended[change]) < w.spec().Repair.UnhealthyAfter.Duration-time.Second {
