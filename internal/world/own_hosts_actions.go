@@ -222,7 +222,7 @@ func (w *World) checkHostDeparture(set *model.NodeSetStatus, n *model.NodeStatus
 		if !slices.ContainsFunc(w.ownMachines(), func(m *ownMachine) bool { return m.address == h.Address }) && s.own.address == s.PublicIP {
 			w.violate("host %s is released for an address at which there is nothing", n.Name)
 		}
-	case slices.Equal(s.order.Boot.Packages, listed.Boot.Packages):
+	case slices.Equal(s.order.Boot.Packages, listed.Boot.Packages) && n.BootHash != "" && !w.forgottenInRestore(s.own.since):
 		w.violate("host %s is listed and well, and is released", n.Name)
 	case w.windowClosed() || count(set.Nodes, inService) < len(listed.Hosts)-1:
 		w.violate("host %s is released for new settings outside the window, or while its set lacks another", n.Name)

@@ -37,6 +37,8 @@ type restores struct {
 	// lackedRoom is true if the quota has stopped the latest one, and cameBack is when one last succeeded.
 	lackedRoom bool
 	cameBack   time.Time
+	// cameFrom is when its snapshot was taken.
+	cameFrom time.Time
 }
 
 // snapshot is what an etcd snapshot holds.
@@ -184,7 +186,7 @@ func (w *World) comeBack(founder *server) {
 	w.forget()
 	clear(w.departures)
 	r := stateOf[restores](w)
-	r.needed, r.cameBack = false, w.now
+	r.needed, r.cameBack, r.cameFrom = false, w.now, founder.snapshot.taken
 }
 
 // checkUndone judges a restore that has failed, and says that it has left all as it was.
@@ -243,6 +245,12 @@ func (w *World) recoverCluster() {
 		w.resume()
 	}
 	_ = w.edit(func(restored *model.ClusterSpec) error { *restored = spec; return nil })
+}
+
+// forgottenInRestore is true of a time between the latest restore and its snapshot.
+func (w *World) forgottenInRestore(t time.Time) bool {
+	r := stateOf[restores](w)
+	return !t.Before(r.cameFrom) && t.Before(r.cameBack)
 }
 
 func (w *World) restoreHeld() bool { return w.networkLabel(label.Hold) != "" }
