@@ -166,6 +166,8 @@ func whyRenew(n *pass.Node) (reason string, waits bool) {
 		return "its address changed", false
 	case strings.HasPrefix(n.BootHash, model.BootHashFormat) && n.BootHash != n.Set.BootHash:
 		return "the set's boot settings changed", n.InService()
+	case n.BootHash == "" && n.HasServed(): // Otherwise no edit would ever reach it.
+		return "the record of its boot settings was lost", n.InService()
 	}
 	return "", false
 }
