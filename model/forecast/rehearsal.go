@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -28,8 +29,8 @@ type rehearsal struct {
 	now     time.Time
 	// reasons holds why a node comes or goes, which a large cluster's status soon forgets.
 	reasons map[Change]string
-	// crowded holds the sets whose try to spread out is none of the edit's doing, or has been played.
-	crowded map[string]bool
+	// spreads counts each set's tries to spread out. Those of a set that was crowded before are none of the edit's doing.
+	spreads map[string]int
 }
 
 // newRehearsal takes away what only delays the changes: a pause, the window, and the job or canary that is under way.
@@ -38,15 +39,17 @@ func newRehearsal(o *Outlook, world *standin.World, edit Edit, present *pass.Sta
 	cluster.Generation++
 	cluster.Spec.Paused, cluster.Spec.Rollout.Window, cluster.Status.Maintenance.Canary = false, nil, nil
 	cluster.Status.DropDamaged()
-	crowded := map[string]bool{}
+	spreads := map[string]int{}
 	for _, set := range cluster.Status.NodeSets {
-		crowded[set.Name] = !set.SpreadAfter.IsZero()
+		if !set.SpreadAfter.IsZero() {
+			spreads[set.Name] = math.MaxInt
+		}
 		for _, n := range set.Nodes {
 			n.Maintenance = nil
 		}
 	}
 	memory := plan.NewRehearsal(edit.Identity, runnerFor(present, edit.Leader))
-	return &rehearsal{outlook: o, world: world, memory: memory, cluster: cluster, now: present.Now, reasons: map[Change]string{}, crowded: crowded}
+	return &rehearsal{outlook: o, world: world, memory: memory, cluster: cluster, now: present.Now, reasons: map[Change]string{}, spreads: spreads}
 }
 
 // runnerFor is `lotse create` for a new cluster. A running one's agent can give a new API server only its own binary.
@@ -88,8 +91,9 @@ func (r *rehearsal) play(ctx context.Context) (*pass.State, error) {
 // awaitSpreading moves on to when a set that the edit has crowded into one location spreads out again.
 func (r *rehearsal) awaitSpreading(p *pass.State) bool {
 	for _, set := range p.Sets {
-		if set.SpreadAfter.After(r.now) && !r.crowded[set.Name] {
-			r.now, r.crowded[set.Name] = set.SpreadAfter.Time, true
+		if set.SpreadAfter.After(r.now) && r.spreads[set.Name] < set.Target {
+			r.now = set.SpreadAfter.Time
+			r.spreads[set.Name]++
 			return true
 		}
 	}
