@@ -32,14 +32,20 @@ func failOverGone(ctx context.Context, act Actions, s *Step) error {
 // failOverLeaver is for a server that is switched off while it is drained. Its pods would wait for the repair to give it up.
 func failOverLeaver(ctx context.Context, act Actions, s *Step) error {
 	n := s.Node
-	if !n.In(Delete, Draining) || !n.Off() || n.Dead || n.OnMachine() || !releaseIsDue(s) {
+	if !n.In(Delete, Draining) || n.Dead || n.OnMachine() {
+		return nil
+	}
+	if spent := n.SpentTaints(); spent != nil { // It runs again, and its removal may be held for days.
+		return act.PatchNode(ctx, kube.Patch{Name: n.Name, RemoveTaints: spent})
+	}
+	if !n.Off() || !releaseIsDue(s) {
 		return nil
 	}
 	if err := s.look(ctx, act); err != nil || !n.Off() {
 		return err
 	}
 	s.WakeIn(time.Second)
-	return failOver(ctx, act, s, "off")
+	return failOver(ctx, act, s, "off", wasOff)
 }
 
 // releaseIsDue is true while Kubernetes has yet to be told, or waits for a kubelet that it takes for alive.
@@ -119,7 +125,7 @@ func endRelease(ctx context.Context, act Actions, n *Observed) error {
 	return nil
 }
 
-// SpentTaints returns those of a fail-over that a node in service is to lose. It takes pods once its kubelet is heard again.
+// SpentTaints returns those of a fail-over that a node is to lose. It takes pods once its kubelet is heard again.
 func (n *Observed) SpentTaints() []corev1.Taint {
 	switch {
 	case n.Kube == nil || !n.Kube.HasTaint(label.OffTaint):
