@@ -8,6 +8,7 @@ package pair
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -71,6 +72,11 @@ func (p Pair) For(deployment *appsv1.Deployment, known *kube.Cluster) Plan {
 	movable := open && (len(hosts) > 1 || coming)
 	plan.Guarded = (plan.Replicas > 1 || p.Scaled && plan.Replicas > 0) && movable && !slices.ContainsFunc(known.Budgets, p.othersOver(deployment))
 	return plan
+}
+
+// Owns goes by the name of the pod's ReplicaSet, which begins with the Deployment's.
+func (p Pair) Owns(pod *kube.Pod) bool {
+	return pod.Namespace == metav1.NamespaceSystem && strings.HasPrefix(pod.Owner+"-", p.Deployment+"-") && strings.Count(pod.Owner, "-") <= strings.Count(p.Deployment, "-")+1
 }
 
 // Guarded tells whether its budget exists.

@@ -12,6 +12,7 @@ import (
 	"github.com/lotse-k8s/lotse/model/internal/fit"
 	"github.com/lotse-k8s/lotse/model/internal/rank"
 	"github.com/lotse-k8s/lotse/model/kube"
+	"github.com/lotse-k8s/lotse/model/pair"
 )
 
 // pods is what has become of them. One that is evicted keeps its name.
@@ -128,7 +129,21 @@ func (ps *pods) schedule() {
 	}
 	ps.stirred = len(pending) > 0 && len(pending) < len(ps.kube.Pods[""]) // One that is left may need one that now has a place.
 	ps.kube.Pods[""] = pending
+	ps.scaleDNS()
 	ps.countBudgets()
+}
+
+// scaleDNS drops a replica of CoreDNS that has no place, as the agent does between passes.
+func (ps *pods) scaleDNS() {
+	if !slices.ContainsFunc(ps.kube.Pods[""], pair.CoreDNS.Owns) {
+		return
+	}
+	for node, pods := range ps.kube.Pods {
+		if node != "" && slices.ContainsFunc(pods, pair.CoreDNS.Owns) {
+			ps.kube.Pods[""] = slices.DeleteFunc(ps.kube.Pods[""], pair.CoreDNS.Owns)
+			return
+		}
+	}
 }
 
 // layOut puts the emptiest nodes first, as the scheduler does, and those that are to go last.
