@@ -20,13 +20,11 @@ func noRoom(p *pass.State, n *pass.Node) wait.Reason {
 	if len(pods) == 0 || n.Named || !n.Ready() {
 		return wait.None
 	}
-	room := afterwards(p)
-	if successorHolds(p, n) {
-		room.Coming[n.Set.Name]++
-		defer func() { room.Coming[n.Set.Name]-- }()
+	homeless := homelessOf(p, n, pods, 0)
+	if len(homeless) > 0 && successorHolds(p, n) {
+		homeless = homelessOf(p, n, pods, 1)
 	}
-	homeless, undo := room.Move(room.Places[n.Name], pods)
-	if undo(); len(homeless) == 0 {
+	if len(homeless) == 0 {
 		return wait.None
 	}
 	var names []string
@@ -34,6 +32,16 @@ func noRoom(p *pass.State, n *pass.Node) wait.Reason {
 		names = append(names, pod.String())
 	}
 	return wait.Room.Of(words.SomeOf(slices.Compact(slices.Sorted(slices.Values(names)))), n.Name)
+}
+
+// homelessOf counts on so many more nodes in its set.
+func homelessOf(p *pass.State, n *pass.Node, pods []*kube.Pod, more int) []*kube.Pod {
+	room := afterwards(p)
+	room.Coming[n.Set.Name] += more
+	homeless, undo := room.Move(room.Places[n.Name], pods)
+	undo()
+	room.Coming[n.Set.Name] -= more
+	return homeless
 }
 
 // needingHomes leaves out a pod that nothing would start again, and one whose data has been given up.
@@ -45,13 +53,23 @@ func needingHomes(p *pass.State, n *pass.Node) []*kube.Pod {
 
 // successorHolds keeps a cluster with a queue of pods patched. They take each new node, though a like-for-like rollout takes no room away.
 func successorHolds(p *pass.State, n *pass.Node) bool {
-	if !n.Outdated() || len(n.Set.Offers) == 0 || !slices.ContainsFunc(p.Kube.Pods[""], func(pod *kube.Pod) bool { return pod.Unschedulable }) {
+	if !n.Outdated() || len(n.Set.Offers) == 0 || !hasQueue(p, n.Set) {
 		return false
 	}
 	types := p.Memory.Catalog.Value.ServerTypes
 	was, next := types[n.ServerType], types[n.Set.Offers[0].ServerType]
 	return (n.Set.Spec.TakesType(n.ServerType) || next.Cores >= was.Cores && next.MemoryGB >= was.MemoryGB) &&
 		n.Set.Nodes.Has(is.Staying, func(o *pass.Node) bool { return o.Replaces == n.Name })
+}
+
+// hasQueue also counts the pods that were waiting when a surge node was ordered, and run there now.
+func hasQueue(p *pass.State, set *pass.Set) bool {
+	return slices.ContainsFunc(p.Kube.Pods[""], func(pod *kube.Pod) bool { return pod.Unschedulable }) || set.Nodes.Has(func(n *pass.Node) bool {
+		old := p.ByName[n.Replaces]
+		return old != nil && old.InService() && slices.ContainsFunc(p.Kube.Pods[n.Name], func(pod *kube.Pod) bool {
+			return pod.Workload() && !pod.Created.After(n.Created.Time)
+		})
+	})
 }
 
 // afterwards lays the cluster out without the nodes that are to go, and with those that its sets may still get. It does so once a pass.

@@ -101,7 +101,7 @@ func (ps *pods) displace(node string, goes func(*kube.Pod) bool) {
 			ps.lost = append(ps.lost, pod.String())
 		default:
 			again := *pod
-			again.Node, again.Unschedulable = "", true
+			again.Node, again.Unschedulable, again.Created = "", true, ps.p.Now
 			ps.kube.Pods[""], ps.moved[nameOf(pod)], ps.stirred = append(ps.kube.Pods[""], &again), true, true
 		}
 	}
