@@ -49,7 +49,7 @@ func ofSystem(job system.Job) bool { return job.Task == "updates" || job.Task ==
 func (w *World) noteOutcome(s *server) {
 	t, change := stateOf[trials](w), changeOf(s.job)
 	switch {
-	case s.outcome == system.Done && t.ended[change].IsZero() && !s.job.ID.After(t.forgot) && (!w.watched(s) || s.job.ID.Before(stateOf[restores](w).cameBack)):
+	case s.outcome == system.Done && t.ended[change].IsZero() && !s.job.ID.After(t.forgot) && w.passedOver(s):
 		t.ended = withKey(t.ended, change, time.Unix(1, 0))
 	case s.outcome == system.Done && t.ended[change].IsZero():
 		t.ended = withKey(t.ended, change, w.now)
@@ -59,6 +59,12 @@ func (w *World) noteOutcome(s *server) {
 		}
 		t.failed = withKey(t.failed, change, failure{w.now, w.cluster.Annotations[label.Maintain]})
 	}
+}
+
+// passedOver is true of a server that will not be the canary, once the record of its job has been lost.
+func (w *World) passedOver(s *server) bool {
+	canary := w.cluster.Status.Maintenance.Canary
+	return !w.watched(s) || s.job.ID.Before(stateOf[restores](w).cameBack) || canary != nil && canary.Node != s.node
 }
 
 // watched reports whether the status has a server down as at a job, or as the canary.
