@@ -38,6 +38,8 @@ type Notes struct {
 	swapped   map[string]sizing.Load
 	spareTold map[string]time.Time
 	trends    map[string]trend
+	// drains holds by set the latest removal of a node that had pods.
+	drains map[string]drain
 }
 
 func NewNotes() Notes {
@@ -48,6 +50,7 @@ func NewNotes() Notes {
 		swapped:   map[string]sizing.Load{},
 		spareTold: map[string]time.Time{},
 		trends:    map[string]trend{},
+		drains:    map[string]drain{},
 	}
 }
 

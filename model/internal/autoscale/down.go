@@ -2,7 +2,6 @@ package autoscale
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"time"
 
@@ -27,9 +26,6 @@ const (
 	refillsWithin = time.Minute
 	// MostTrials bounds the work of a pass. In a larger cluster the nodes take turns.
 	MostTrials = 50
-	// Buying for a pod within regretWithin of moving it stops further drains for calmFor.
-	regretWithin = 5 * time.Minute
-	calmFor      = time.Hour
 )
 
 // scaleDown notes which nodes the cluster could do without, and removes those whose time has come.
@@ -47,30 +43,6 @@ func (s *scaler) scaleDown() {
 	}
 }
 
-var errRegret = errors.New("a server was bought for a pod that had just been moved")
-
-// noteRegret takes a purchase for a pod that was just moved as a sign that the scheduler packs less tightly than the fit.
-// With no pods it is for spare room, which any that were moved may have taken.
-func (s *scaler) noteRegret(set *pass.Set, pods []*kube.Pod) {
-	lately := func(t time.Time) bool { return s.Now.Sub(t) < regretWithin }
-	justLeft := func(cause model.Cause) func(*pass.Node) bool {
-		return func(n *pass.Node) bool { return n.LeavesBy == cause && !n.Staying() && lately(n.Current().Time.Time) }
-	}
-	moved := slices.ContainsFunc(pods, func(pod *kube.Pod) bool { return lately(s.Memory.Backoffs.Get(retry.Moved.Of(s.digestOf(pod))).Failed) })
-	if moved || len(pods) == 0 && set.Nodes.Has(justLeft(model.CauseAutoscaler)) {
-		s.Memory.Backoffs.Fail(retry.Regret.Of(""), errRegret, s.Now, retry.Fixed(calmFor))
-	}
-	for _, swapped := range s.scaled {
-		switch {
-		case !moved && swapped != set:
-		case swapped.Nodes.Has(justLeft(model.CauseConsolidation)):
-			noteUndone(s, swapped)
-		case swapped.Nodes.Has(justLeft(model.CauseAutoscaler)) && stillUndone(s, swapped):
-			swapped.Consolidation.UndoneAt = swapped.Generation
-		}
-	}
-}
-
 // candidates leaves out a set in the middle of a replacement, whose new node is empty for a reason.
 func (s *scaler) candidates() (empty, loaded pass.Nodes) {
 	regrets := s.Memory.Backoffs.Get(retry.Regret.Of("")).Holds(s.Now)
@@ -78,7 +50,7 @@ func (s *scaler) candidates() (empty, loaded pass.Nodes) {
 		if mayLose(set) <= 0 || set.Brake.Any() || extraNodes(set) > 0 {
 			continue
 		}
-		calm := regrets || set.Consolidation.UndoneAt == set.Generation && stillUndone(s, set)
+		calm := regrets || drainsInVain(s, set) || set.Consolidation.UndoneAt == set.Generation && stillUndone(s, set)
 		for _, n := range set.Nodes.Where(is.Available) {
 			switch {
 			case !mayGo(s, n) || n.InSwap():
@@ -234,6 +206,7 @@ func (s *scaler) release(n *pass.Node) {
 		}
 	}
 	if s.sizer.Remove(n, model.CauseAutoscaler, "the autoscaler does not need it: "+why) {
+		s.drains[n.Set.Name] = drain{load: loadOf(s, n.Set)}
 		s.noteRemoved(n)
 	}
 }
