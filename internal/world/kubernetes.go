@@ -3,6 +3,7 @@ package world
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,7 +47,9 @@ func (a *agent) PatchNode(_ context.Context, patch kube.Patch) error {
 			a.world.checkCordon(node.Name)
 		}
 		patch.Apply(node)
-		a.world.checkNode(node)
+		if slices.ContainsFunc(patch.SetTaints, func(t corev1.Taint) bool { return t.Key == label.OutOfServiceTaint }) {
+			a.world.checkNode(node)
+		}
 	})
 }
 
