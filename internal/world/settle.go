@@ -180,7 +180,10 @@ func (w *World) leftovers() string {
 }
 
 func (w *World) resourceMismatch(spec *model.ClusterSpec) string {
-	if len(w.resources.Networks) != 1 || len(w.resources.Firewalls) < 2 || (len(w.resources.LoadBalancers) == 1) != *spec.Access.LoadBalancer {
+	own := count(w.resources.Firewalls, func(f cloud.Firewall) bool {
+		return f.Labels[label.Purpose] == model.PurposeNodes || f.Labels[label.Purpose] == model.PurposeAPI
+	})
+	if len(w.resources.Networks) != 1 || own < 2 || (len(w.resources.LoadBalancers) == 1) != *spec.Access.LoadBalancer {
 		return "the network, a firewall or the load balancer is missing or left over"
 	}
 	for _, b := range w.serviceBalancers {
