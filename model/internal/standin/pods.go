@@ -151,15 +151,15 @@ func (ps *pods) layOut() (layout *fit.Layout, names map[*fit.Node]string) {
 	type rated struct {
 		name  string
 		stays bool
-		pods  int
+		pods  int64
 	}
 	nodes := make([]rated, 0, len(ps.kube.Nodes))
 	for name := range ps.kube.Nodes {
 		n := ps.p.ByName[name]
-		nodes = append(nodes, rated{name, n == nil || n.UpToDate() && n.Set.Spec != nil, len(ps.kube.Pods[name])})
+		nodes = append(nodes, rated{name, n == nil || n.UpToDate() && n.Set.Spec != nil, kube.Requested(ps.kube.Pods[name]).Pods})
 	}
 	slices.SortFunc(nodes, func(a, b rated) int {
-		return cmp.Or(rank.TrueFirst(a.stays, b.stays), a.pods-b.pods, cmp.Compare(a.name, b.name))
+		return cmp.Or(rank.TrueFirst(a.stays, b.stays), cmp.Compare(a.pods, b.pods), cmp.Compare(a.name, b.name))
 	})
 	layout, names = fit.NewLayout(ps.kube), make(map[*fit.Node]string, len(nodes))
 	for _, n := range nodes {
