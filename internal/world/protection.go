@@ -82,6 +82,8 @@ func protectionParts(setup system.Setup) []system.Part {
 }
 
 func (w *World) asFirstRelease() {
+	// Each change of settings now has the reserves in it, so one that broke a node is no longer asked for.
+	maps.DeleteFunc(stateOf[trials](w).failed, func(change string, _ failure) bool { return change != systemUpdates })
 	for _, s := range w.servers {
 		s.parts = maps.Clone(s.parts)
 		delete(s.parts, reservesPart)
