@@ -186,6 +186,11 @@ func (w *World) resourceMismatch(spec *model.ClusterSpec) string {
 	if len(w.resources.Networks) != 1 || own < 2 || (len(w.resources.LoadBalancers) == 1) != *spec.Access.LoadBalancer {
 		return "the network, a firewall or the load balancer is missing or left over"
 	}
+	for _, f := range w.resources.Firewalls { // A deposed leader may have been the last to write.
+		if f.Labels[label.Purpose] == model.PurposeAPI && len(f.Rules) > 0 && !slices.Equal(sorted(f.Rules[0].Sources), sorted(spec.Access.APIFrom)) {
+			return "the API's firewall does not follow access.apiFrom"
+		}
+	}
 	for _, b := range w.serviceBalancers {
 		admits := func(r cloud.FirewallRule) bool { return slices.Contains(r.Sources, b.PublicIP+"/32") }
 		if spec.Network.Mode == model.NetworkMesh && b.Labels[label.ServiceUID] != "" && !slices.ContainsFunc(w.resources.Firewalls, func(f cloud.Firewall) bool { return slices.ContainsFunc(f.Rules, admits) }) {
