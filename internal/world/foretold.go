@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -235,7 +236,7 @@ func (w *World) resourceTexts() map[string]string {
 		return slices.Compact(sorted(allowed))
 	}
 	for _, n := range w.resources.Networks {
-		note(cloud.KindNetwork, n.Resource, n.Gateway)
+		note(cloud.KindNetwork, n.Resource, n.Gateway, cmp.Or(w.gateway(), &server{}).ID) // A new gateway may have an old one's address.
 	}
 	for _, f := range w.resources.Firewalls {
 		note(cloud.KindFirewall, f.Resource, effect(f.Rules), effect(f.Outbound), sorted(f.Selectors))
