@@ -11,16 +11,15 @@ import (
 
 // ReadLoad reads the Nodes, pods and DaemonSets once, which a viewer may do too.
 func (k *Kube) ReadLoad(ctx context.Context) (*kube.Cluster, error) {
-	cached := metav1.ListOptions{ResourceVersion: "0"}
-	nodes, err := k.core.Nodes().List(ctx, cached)
+	nodes, err := k.core.Nodes().List(ctx, atOnce)
 	if err != nil {
 		return nil, fmt.Errorf("list the Nodes: %w", err)
 	}
-	pods, err := k.core.Pods(metav1.NamespaceAll).List(ctx, cached)
+	pods, err := k.core.Pods(metav1.NamespaceAll).List(ctx, atOnce)
 	if err != nil {
 		return nil, fmt.Errorf("list the pods: %w", err)
 	}
-	daemonSets, err := k.apps.DaemonSets(metav1.NamespaceAll).List(ctx, cached)
+	daemonSets, err := k.apps.DaemonSets(metav1.NamespaceAll).List(ctx, atOnce)
 	if err != nil {
 		return nil, fmt.Errorf("list the DaemonSets: %w", err)
 	}

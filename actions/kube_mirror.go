@@ -14,8 +14,11 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// listPage is how many objects one request lists.
-const listPage = 250
+var (
+	// inPages keeps the agent's memory small. atOnce takes the API server's cache in one request, which is several times quicker.
+	inPages = metav1.ListOptions{Limit: 250}
+	atOnce  = metav1.ListOptions{ResourceVersion: "0"}
+)
 
 // A mirror is an informer that keeps only a small value of each object. An
 // update that leaves that value as it was, such as a heartbeat, is no change.
@@ -24,6 +27,12 @@ type mirror[V any] struct {
 	store cache.Store
 	// read is cleared by each change.
 	read atomic.Bool
+}
+
+// source is one kind of object, and how its list begins.
+type source struct {
+	*cache.ListWatch
+	first metav1.ListOptions
 }
 
 // entry is what the informer holds in place of an object.
@@ -42,7 +51,7 @@ func (e *entry[V]) GetObjectMeta() metav1.Object {
 func follow[O interface {
 	metav1.Object
 	runtime.Object
-}, V any](ctx context.Context, source *cache.ListWatch, keep func(O) *V, changed func(*V)) *mirror[V] {
+}, V any](ctx context.Context, source source, keep func(O) *V, changed func(*V)) *mirror[V] {
 	m := &mirror[V]{}
 	shrink := func(item any) (any, error) {
 		object, whole := item.(O)
@@ -108,7 +117,7 @@ func (m *mirror[V]) news() (values []*V, changed bool) {
 
 // pagedList shrinks each page as it arrives. The informer's own list holds all the whole objects at once.
 type pagedList struct {
-	*cache.ListWatch
+	source
 	shrink cache.TransformFunc
 }
 
@@ -117,7 +126,7 @@ func (pagedList) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (p pagedList) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	all := &metainternalversion.List{}
-	for options := (metav1.ListOptions{Limit: listPage}); ; {
+	for options := p.first; ; {
 		page, err := p.ListWatch.ListWithContext(ctx, options)
 		if err != nil {
 			return nil, err

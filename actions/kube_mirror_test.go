@@ -18,7 +18,7 @@ import (
 func TestAMirrorCatchesUpAfterALostWatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		lists, watches := make(chan []string, 1), make(chan *watch.FakeWatcher, 1)
-		source := &cache.ListWatch{
+		nodes := &cache.ListWatch{
 			ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
 				list := &corev1.NodeList{}
 				for _, name := range <-lists {
@@ -33,7 +33,7 @@ func TestAMirrorCatchesUpAfterALostWatch(t *testing.T) {
 			},
 		}
 		var changed []string
-		m := follow(t.Context(), source, func(n *corev1.Node) *string { return &n.Name }, func(name *string) { changed = append(changed, *name) })
+		m := follow(t.Context(), source{nodes, inPages}, func(n *corev1.Node) *string { return &n.Name }, func(name *string) { changed = append(changed, *name) })
 		lists <- []string{"stays", "goes"}
 		synctest.Wait()
 		before, _ := m.news()

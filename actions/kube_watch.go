@@ -37,8 +37,16 @@ type caches struct {
 
 // Watch returns once the caches are full, and keeps them current until ctx ends.
 // It calls wake, which must not block, after a change that should not wait for the next pass.
-func (k *Kube) Watch(ctx context.Context, wake func()) error {
+func (k *Kube) Watch(ctx context.Context, wake func()) error { return k.watch(ctx, inPages, wake) }
+
+// Fill is Watch for a command, which has more memory to spare than time.
+func (k *Kube) Fill(ctx context.Context) error { return k.watch(ctx, atOnce, func() {}) }
+
+func (k *Kube) watch(ctx context.Context, first metav1.ListOptions, wake func()) error {
 	c := &caches{}
+	every := func(client cache.Getter, resource string) source {
+		return source{cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything()), first}
+	}
 	c.nodes = follow(ctx, every(k.core.RESTClient(), "nodes"), kube.NodeFrom, func(*kube.Node) { wake() })
 	c.pods = follow(ctx, every(k.core.RESTClient(), "pods"), podsSharingLabels(), func(pod *kube.Pod) {
 		// Pods come and go all the time. Only one that fits no node, or holds up a drain, is urgent.
@@ -46,7 +54,7 @@ func (k *Kube) Watch(ctx context.Context, wake func()) error {
 			wake()
 		}
 	})
-	c.agents = follow(ctx, agentPods(k.core.RESTClient()), readyOn, func(*string) { wake() })
+	c.agents = follow(ctx, source{agentPods(k.core.RESTClient()), first}, readyOn, func(*string) { wake() })
 	c.attachments = follow(ctx, every(k.storage.RESTClient(), "volumeattachments"), attachmentFrom, func(*attachment) { wake() })
 	c.budgets = follow(ctx, every(k.policy.RESTClient(), "poddisruptionbudgets"), budgetFrom, func(*policyv1.PodDisruptionBudget) { wake() })
 	c.volumes = follow(ctx, every(k.core.RESTClient(), "persistentvolumes"), kube.VolumeFrom, func(*kube.Volume) {})
@@ -119,10 +127,6 @@ func grouped[V, W any](values []V, split func(V) (string, W)) map[string][]W {
 		groups[key] = append(groups[key], member)
 	}
 	return groups
-}
-
-func every(client cache.Getter, resource string) *cache.ListWatch {
-	return cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
 }
 
 func agentPods(client cache.Getter) *cache.ListWatch {

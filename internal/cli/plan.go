@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -155,12 +156,13 @@ func (a *app) planEdit(ctx context.Context, owned *project.Owned, listed []cloud
 }
 
 func (a *app) forecastRunning(ctx context.Context, c *connection, key keys.Recovery, tried forecast.Edit, listed []cloud.Server) (*forecast.Outlook, error) {
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // Nearly all that the lists and the passes allocate is garbage at once.
 	tried.Leader = c.leader(ctx)
 	kube, err := actions.NewKube(c.config)
 	if err != nil {
 		return nil, err
 	}
-	if err := kube.Watch(ctx, func() {}); err != nil {
+	if err := kube.Fill(ctx); err != nil {
 		return nil, err
 	}
 	machines, err := fleet.New(fleet.Config{API: c.config})
