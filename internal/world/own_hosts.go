@@ -142,7 +142,7 @@ func (w *World) mistype(m *ownMachine, _ string) {
 
 // spoil leaves a machine be that is installed, but for its power.
 func (w *World) spoil(m *ownMachine, flaw string) {
-	if m.server != nil && flaw == "off" {
+	if m.server != nil && flaw == "off" && m.server.State != "gone" {
 		m.server.State = cloud.ServerOff
 	} else if m.claim == "" {
 		m.flaw, m.flawed = flaw, w.now
