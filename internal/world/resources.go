@@ -11,7 +11,8 @@ import (
 	"github.com/lotse-k8s/lotse/model/cloud"
 )
 
-func (a *agent) ReadResources(context.Context) (*cloud.Resources, error) {
+func (a *agent) ReadResources(context.Context) (_ *cloud.Resources, err error) {
+	defer func() { a.sawNetwork = a.sawNetwork || err == nil }()
 	return answer(a, cloudRead, func() (*cloud.Resources, error) {
 		all := a.world.resources
 		a.world.counts.Requests += 4
@@ -32,7 +33,6 @@ func (a *agent) ReadResources(context.Context) (*cloud.Resources, error) {
 			a.world.counts.Requests++
 			read.FloatingIPs = slices.Concat(all.FloatingIPs, stateOf[floatingAPI](a.world).all)
 		}
-		a.sawNetwork = a.sawNetwork || a.world.faults.refused["resources"] == nil
 		return read, a.world.faults.refused["resources"]
 	})
 }
