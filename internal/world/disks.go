@@ -107,6 +107,9 @@ func (w *World) startKept() {
 	for _, s := range w.servers {
 		if w.kept(s) && s.State == cloud.ServerOff && !s.superseded {
 			s.dead = false
+			if node := w.nodes[s.node]; node != nil {
+				node.Annotations, w.kube = label.Edited(node.Annotations, nil, []string{byHand}), nil
+			}
 			w.switchPower(s, model.PowerOn)
 		}
 	}
