@@ -138,7 +138,7 @@ func NextName(p *pass.State, set *pass.Set) string {
 	for {
 		set.Generation = max(set.Generation+1, first)
 		name := fmt.Sprintf("%s%0*d", stem, len(digits), set.Generation)
-		if p.ByName[name] == nil && p.Kube.Nodes[name] == nil {
+		if p.ByName[name] == nil && p.Kube.Nodes[name] == nil && !slices.Contains(p.Named, name) {
 			return name
 		}
 	}
