@@ -63,6 +63,14 @@ func removeSurplus(p *pass.State, set *pass.Set) {
 			return // It is the right one, and its turn will come.
 		}
 	}
+	keepNeeded(set, surplus)
+}
+
+// keepNeeded ends the wait of nodes whose pods fit nowhere else, once autoscaling.max lets them stay.
+func keepNeeded(set *pass.Set, surplus int) {
+	if set.Autoscaled() && !set.Spec.Autoscaling.External && set.Waiting.Kind == wait.Room {
+		set.Target = min(set.Target+surplus, int(set.Spec.Autoscaling.Max))
+	}
 }
 
 // growingSet returns a worker set that has yet to fill, since it may be the new name of one that left.
