@@ -22,7 +22,7 @@ const (
 	unlistedHosts = "unlisted-hosts"
 )
 
-// checkHosts asks each listed host that is new, whose entry has changed, or that has stayed unwell.
+// checkHosts asks each listed host that is new, whose entry has changed, that has stayed unwell, or that is late to join.
 func checkHosts(ctx context.Context, act model.Actions, p *pass.State) {
 	for _, n := range p.Nodes.Where(is.OnHost) {
 		listing, last := pass.ListingOf(p, n.Name), n.Timers.Check
@@ -43,7 +43,8 @@ func checkHosts(ctx context.Context, act model.Actions, p *pass.State) {
 
 func inDoubt(p *pass.State, n *pass.Node, listing *pass.Listing) bool {
 	unwell := n.Unhealthy() && !n.In(model.Installing) && !n.Timers.Unwell.IsZero() && p.Reached(n.Timers.Unwell.Add(doubtAfter))
-	return n.In(model.Create) || *n.Login != listing.Login || unwell
+	late := n.In(model.Joining) && p.Reached(n.Created.Add(p.Spec.Repair.JoinTimeout.Duration)) // Its Node may be another machine's.
+	return n.In(model.Create) || *n.Login != listing.Login || unwell || late
 }
 
 // isHost is true of a host's Node from its registration on, before it has our finalizer.
