@@ -15,7 +15,7 @@ import (
 const (
 	// relapseWithin is how long a restart or a reboot counts as the one that a host gets.
 	relapseWithin = time.Hour
-	// readmitEvery keeps the token and the join address of a host that has yet to join from going out of date.
+	// readmitEvery keeps the token and the join address of a host that has yet to join from going out of date, and starts a k3s that has stopped.
 	readmitEvery = time.Hour
 )
 
@@ -93,7 +93,7 @@ func awaitJoin(p *pass.State, n *pass.Node) {
 	case p.Reached(n.Created.Add(limit)) && n.Unhealthy():
 		unusable(p, n.Set, n.Name, "it has not joined in "+words.Brief(limit))
 	}
-	if n.In(model.Joining) && n.Kube == nil && !n.Pending(model.InterventionRestart) && !p.MissedRestore(n) && p.Reached(n.Started().Add(readmitEvery)) {
+	if n.In(model.Joining) && n.Unhealthy() && !n.Pending(model.InterventionRestart) && !p.MissedRestore(n) && p.Reached(n.Started().Add(readmitEvery)) {
 		n.Intervention = &model.Intervention{Kind: model.InterventionRestart, Time: model.Stamp(p.Now)}
 	}
 }
