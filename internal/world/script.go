@@ -80,13 +80,13 @@ func (w *World) Do(line string) error {
 	return fmt.Errorf("there is no command %q", verb)
 }
 
-// edit changes the spec. Once the cluster exists, it refuses what the API server would.
+// edit changes the spec. Once a server is bought, it refuses what `create` or the API server would.
 func (w *World) edit(change func(*model.ClusterSpec) error) error {
 	edited := w.cluster.DeepCopy()
 	if err := change(&edited.Spec); err != nil {
 		return err
 	}
-	if w.founded && !w.faults.admitsAll {
+	if (w.founded || len(w.servers) > 0) && !w.faults.admitsAll {
 		checked := &model.Cluster{ObjectMeta: edited.ObjectMeta, Spec: *edited.Spec.DeepCopy()}
 		checked.Spec.SetDefaults()
 		if err := validate.Cluster(checked); err != nil {
