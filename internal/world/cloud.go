@@ -2,6 +2,7 @@ package world
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -85,6 +86,9 @@ func (a *agent) OrderServer(_ context.Context, order model.Order) (cloud.Server,
 	return answer(a, cloudWrite, func() (cloud.Server, error) {
 		w := a.world
 		if err := w.refuseOrder(order); err != nil {
+			if errors.Is(err, model.ErrUnavailable) {
+				stateOf[outages](w).last = w.now
+			}
 			return cloud.Server{}, err
 		}
 		w.checkOrder(a, order)

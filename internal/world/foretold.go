@@ -42,14 +42,21 @@ type deeds struct {
 	byLot  map[string]bool
 	// relieved is true once another leads. Which of two like control-plane servers goes then depends on the election too.
 	relieved bool
+	shunning bool
 }
+
+// outages holds when an order last failed with a 5xx.
+type outages struct{ last time.Time }
+
+// shunnedFor is how long a location may come last after that. When this ends within a rollout depends on how fast servers boot.
+const shunnedFor = time.Hour
 
 func (w *World) noteServers() {
 	if d := stateOf[deeds](w); d.servers != nil {
 		d.relieved = d.relieved || w.leader != nil && w.leader.node != d.leader
 		for _, s := range w.servers {
 			if ours(s.Labels) && s.own == nil && d.servers[s.ID] == nil {
-				if s.order.Roles.ControlPlane() && w.leader != nil && w.leader.node != d.leader {
+				if d.shunning || s.order.Roles.ControlPlane() && w.leader != nil && w.leader.node != d.leader {
 					d.byLot[s.Labels[label.NodeSet]] = true
 				}
 				d.servers[s.ID] = s
@@ -86,6 +93,7 @@ func (w *World) checkForetold(string) error {
 	}
 	d := stateOf[deeds](w)
 	*d = deeds{servers: map[string]*server{}, jobs: map[string][]system.Need{}, byLot: map[string]bool{}}
+	d.shunning = w.now.Sub(stateOf[outages](w).last) < shunnedFor
 	if w.leader != nil {
 		d.leader = w.leader.node
 	}
