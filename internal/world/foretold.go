@@ -132,8 +132,20 @@ func (w *World) checkForetold(string) error {
 		isGroup := func(deed string) bool { return strings.Contains(deed, string(cloud.KindPlacementGroup)) }
 		foretold, done = slices.DeleteFunc(foretold, isGroup), slices.DeleteFunc(done, isGroup)
 	}
+	if slices.ContainsFunc(w.apps, (*app).roams) {
+		foretold, done = slices.DeleteFunc(foretold, w.followsScheduler), slices.DeleteFunc(done, w.followsScheduler)
+	}
 	w.compareDeeds(d.withoutLots(foretold), d.withoutLots(done))
 	return nil
+}
+
+// roams is true of an app that takes room in any set. Whether its pods leave one pending then depends on the scheduler's choices.
+func (a *app) roams() bool { return a.Set == "" && a.MilliCPU > 0 && a.Replicas > 0 }
+
+func (w *World) followsScheduler(deed string) bool {
+	return slices.ContainsFunc(w.cluster.Spec.NodeSets, func(set model.NodeSetSpec) bool {
+		return set.Autoscaling != nil && (strings.HasPrefix(deed, "add "+set.Name+" ") || deed == "remove a new server of "+set.Name || strings.HasPrefix(deed, "a bill of "))
+	})
 }
 
 // withoutLots leaves out the locations and names that no forecast can know.
