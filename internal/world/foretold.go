@@ -144,7 +144,10 @@ func (a *app) roams() bool { return a.Set == "" && a.MilliCPU > 0 && a.Replicas 
 
 func (w *World) followsScheduler(deed string) bool {
 	return slices.ContainsFunc(w.cluster.Spec.NodeSets, func(set model.NodeSetSpec) bool {
-		return set.Autoscaling != nil && (strings.HasPrefix(deed, "add "+set.Name+" ") || deed == "remove a new server of "+set.Name || strings.HasPrefix(deed, "a bill of "))
+		begins := func(prefix string) bool { return strings.HasPrefix(deed+" ", prefix) }
+		return set.Autoscaling != nil && slices.ContainsFunc([]string{
+			"add " + set.Name + " ", "remove a new server of " + set.Name + " ", "add placement group " + w.cluster.Name + "-" + set.Name + "-", "a bill of ",
+		}, begins)
 	})
 }
 
