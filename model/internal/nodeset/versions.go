@@ -51,14 +51,14 @@ func PlanVersions(p *pass.State) {
 // followSuccessors is for the control-plane nodes that were named before the others moved to a new minor in place.
 // One that is not bought yet moves too. No worker may be newer than one that is.
 func followSuccessors(p *pass.State) {
-	v := &p.Versions
+	moved := p.Versions.Oldest
 	for _, n := range p.Nodes {
 		switch {
-		case !n.ControlPlane() || !n.Booting() || !lagsAMinor(p, n, v.Oldest):
+		case !n.ControlPlane() || !n.Booting() || !lagsAMinor(p, n, moved):
 		case n.In(model.Create):
-			n.Version = v.Oldest.Name
+			n.Version = moved.Name
 		default:
-			v.Oldest = p.ReleaseOf(n.Version)
+			p.Versions.Oldest = p.ReleaseOf(n.Version)
 		}
 	}
 }
