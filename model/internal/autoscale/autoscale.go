@@ -38,7 +38,7 @@ type Notes struct {
 	swapped   map[string]sizing.Load
 	spareTold map[string]time.Time
 	trends    map[string]trend
-	// drains holds by set the latest removal of a node that had pods.
+	// drains holds by set the latest removal of a node, which is zero if that had no pods.
 	drains map[string]drain
 }
 

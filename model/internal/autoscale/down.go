@@ -196,17 +196,17 @@ func (s *scaler) release(n *pass.Node) {
 	if !s.Reached(n.Timers.Unneeded.Add(delay)) || !s.Reached(s.Now.Add(s.untilLeaving(n))) || s.sizer.WhyNot(n, model.CauseAutoscaler).Any() {
 		return
 	}
-	why := "it is empty"
+	why, drained := "it is empty", drain{}
 	if !s.isEmpty(n) {
 		draining := n.Set.Nodes.Count(is.Going, func(n *pass.Node) bool { return !s.isEmpty(n) })
-		why = "its pods fit on other nodes"
+		why, drained = "its pods fit on other nodes", drain{load: loadOf(s, n.Set)}
 		if draining > n.Set.Target/10 {
 			n.Held = wait.DrainTurn.Of()
 			return
 		}
 	}
 	if s.sizer.Remove(n, model.CauseAutoscaler, "the autoscaler does not need it: "+why) {
-		s.drains[n.Set.Name] = drain{load: loadOf(s, n.Set)}
+		s.drains[n.Set.Name] = drained
 		s.noteRemoved(n)
 	}
 }

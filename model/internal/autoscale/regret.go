@@ -60,9 +60,9 @@ func (s *scaler) noteRegret(set *pass.Set, pods []*kube.Pod) {
 	}
 }
 
-// noteInVain leaves out a purchase that more pods are to blame for.
+// noteInVain leaves out a purchase that more pods are to blame for, and one after a node that was empty.
 func noteInVain(s *scaler, set *pass.Set) {
-	if last, now := s.drains[set.Name], loadOf(s, set); now.MilliCPU <= last.load.MilliCPU && now.MemoryMiB <= last.load.MemoryMiB {
+	if last, now := s.drains[set.Name], loadOf(s, set); last.load.Pods > 0 && now.MilliCPU <= last.load.MilliCPU && now.MemoryMiB <= last.load.MemoryMiB {
 		s.drains[set.Name] = drain{last.load, s.Now, generationsOf(s, set)}
 	}
 }
