@@ -53,7 +53,7 @@ func (p Pair) For(deployment *appsv1.Deployment, known *kube.Cluster) Plan {
 		if takes(node, &deployment.Spec.Template.Spec) {
 			open, hosts[name] = true, true
 		}
-		coming = coming || node.HasTaint(label.NotUpTaint)
+		coming = coming || node.Ready && node.HasTaint(label.NotUpTaint)
 	}
 	for _, pod := range placed {
 		hosts[pod.Node] = true // so that a pod's successor starts before it is drained

@@ -38,9 +38,9 @@ func cluster(words string) *kube.Cluster {
 		state, name := strings.TrimRight(word, "+-"), ""
 		if state != "pending" {
 			name = fmt.Sprint("node-", i)
-			known.Nodes[name] = &kube.Node{Ready: state != "dead", Cordoned: state == "cordoned"}
+			known.Nodes[name] = &kube.Node{Ready: state != "dead" && state != "stuck", Cordoned: state == "cordoned"}
 		}
-		if key := map[string]string{"tainted": "gpu", "joining": label.NotUpTaint, "reserved": label.NoWorkloadsTaint}[state]; key != "" {
+		if key := map[string]string{"tainted": "gpu", "joining": label.NotUpTaint, "stuck": label.NotUpTaint, "reserved": label.NoWorkloadsTaint}[state]; key != "" {
 			known.Nodes[name].Taints = []corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoExecute}}
 		}
 		for j, mark := range word[len(state):] {
@@ -66,6 +66,7 @@ func TestThePlanFollowsTheNodes(t *testing.T) {
 		"but not if it would stay Pending":        {"open+ tainted dead", 1, 1, false, false},
 		"a rollout starts the successor first":    {"cordoned+ open", 1, 2, true, false},
 		"a node that is joining will take one":    {"open+ joining", 1, 1, true, false},
+		"but not one that never gets Ready":       {"open+ stuck", 1, 1, false, false},
 		"and then leaves no pod Pending":          {"cordoned- open+ pending+", 2, 1, false, false},
 		"a pod with nowhere to go may be drained": {"cordoned+ tainted", 1, 1, false, false},
 		"so may the last two":                     {"cordoned+ cordoned+", 2, 2, false, false},
