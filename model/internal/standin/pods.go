@@ -133,16 +133,21 @@ func (ps *pods) schedule() {
 	ps.countBudgets()
 }
 
-// scaleDNS drops a replica of CoreDNS that has no place, as the agent does between passes.
+// scaleDNS drops the second of two replicas of CoreDNS if it has no place, as the agent does between passes.
 func (ps *pods) scaleDNS() {
 	if !slices.ContainsFunc(ps.kube.Pods[""], pair.CoreDNS.Owns) {
 		return
 	}
+	var nodes []string
 	for node, pods := range ps.kube.Pods {
-		if node != "" && slices.ContainsFunc(pods, pair.CoreDNS.Owns) {
-			ps.kube.Pods[""] = slices.DeleteFunc(ps.kube.Pods[""], pair.CoreDNS.Owns)
-			return
+		for _, pod := range pods {
+			if pair.CoreDNS.Owns(pod) {
+				nodes = append(nodes, node)
+			}
 		}
+	}
+	if len(nodes) == 2 && nodes[0] != nodes[1] {
+		ps.kube.Pods[""] = slices.DeleteFunc(ps.kube.Pods[""], pair.CoreDNS.Owns)
 	}
 }
 
