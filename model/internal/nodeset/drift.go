@@ -45,7 +45,7 @@ func markIfOutdated(p *pass.State, n *pass.Node) {
 		if n.LeavesBy = cause; n.In(model.Active) {
 			n.Become(model.Replace, reason, p.Now)
 		}
-	case n.In(model.Replace) && n.Healthy():
+	case n.In(model.Replace) && (n.Healthy() || n.LeavesBy == model.CauseRollout):
 		if n.LeavesBy, reason = "", "it fits the spec again"; n.ChangesMinor {
 			reason = "it cannot be replaced, and is upgraded in place"
 		}
