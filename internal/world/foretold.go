@@ -42,7 +42,8 @@ type deeds struct {
 	byLot  map[string]bool
 	// relieved is true once another leads. Which of two like control-plane servers goes then depends on the election too.
 	relieved bool
-	shunning bool
+	// shunning is true soon after failed orders, and grew once the autoscaler has bought a node.
+	shunning, grew bool
 }
 
 // outages holds when an order last failed with a 5xx.
@@ -68,6 +69,7 @@ func (w *World) noteServers() {
 func (w *World) noteThrift(after *model.ClusterStatus) {
 	d := stateOf[deeds](w)
 	for _, set := range after.NodeSets {
+		d.grew = d.grew || d.servers != nil && slices.ContainsFunc(set.Nodes, func(n *model.NodeStatus) bool { return n.In(model.Creating) && n.BoughtFor != "" })
 		d.thrifty = d.thrifty || d.servers != nil && (len(set.Consolidation.Swaps) > 0 || slices.ContainsFunc(set.Nodes, func(n *model.NodeStatus) bool {
 			return n.Going() && (n.LeavesBy == model.CauseAutoscaler || n.LeavesBy == model.CauseClusterAutoscaler)
 		}))
@@ -132,7 +134,8 @@ func (w *World) checkForetold(string) error {
 		isGroup := func(deed string) bool { return strings.Contains(deed, string(cloud.KindPlacementGroup)) }
 		foretold, done = slices.DeleteFunc(foretold, isGroup), slices.DeleteFunc(done, isGroup)
 	}
-	if slices.ContainsFunc(w.apps, (*app).roams) {
+	forPods := func(c forecast.Change) bool { return strings.Contains(c.Reason, "for pending pod") }
+	if (d.grew || slices.ContainsFunc(outlook.Changes, forPods)) && slices.ContainsFunc(w.apps, (*app).roams) {
 		foretold, done = slices.DeleteFunc(foretold, w.followsScheduler), slices.DeleteFunc(done, w.followsScheduler)
 	}
 	w.compareDeeds(d.withoutLots(foretold), d.withoutLots(done))
