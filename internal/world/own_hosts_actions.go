@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lotse-k8s/lotse/label"
@@ -222,11 +223,16 @@ func (w *World) checkHostDeparture(set *model.NodeSetStatus, n *model.NodeStatus
 		if !slices.ContainsFunc(w.ownMachines(), func(m *ownMachine) bool { return m.address == h.Address }) && s.own.address == s.PublicIP {
 			w.violate("host %s is released for an address at which there is nothing", n.Name)
 		}
-	case slices.Equal(s.order.Boot.Packages, listed.Boot.Packages) && n.BootHash != "" && !w.forgottenInRestore(s.own.since):
+	case slices.Equal(s.order.Boot.Packages, listed.Boot.Packages) && w.recordsBoot(n) && !w.forgottenInRestore(s.own.since):
 		w.violate("host %s is listed and well, and is released", n.Name)
 	case w.windowClosed() || count(set.Nodes, inService) < len(listed.Hosts)-1:
 		w.violate("host %s is released for new settings outside the window, or while its set lacks another", n.Name)
 	default:
 		w.checkNotHeld(n.Name, "is released for new settings")
 	}
+}
+
+func (w *World) recordsBoot(n *model.NodeStatus) bool {
+	node := w.nodes[n.Name]
+	return n.BootHash != "" || node != nil && strings.Contains(node.Annotations[label.ServerLabels], label.BootHash)
 }
