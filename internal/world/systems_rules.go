@@ -2,6 +2,7 @@ package world
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 var (
 	_ = add(subject{checkSave: (*World).checkWorkDecided, mismatch: (*World).systemMismatch})
 	_ = add(subject{checkSave: (*World).checkCanaryBlamed})
+	_ = add(subject{checkSave: (*World).noteUnjudged})
 )
 
 // trials is what the world has seen of changes in place, for as long as the status that records them is not lost.
@@ -34,6 +36,7 @@ func (t *trials) excuse(now time.Time) {
 }
 
 type failure struct {
+	node string
 	time time.Time
 	// request was the value of the annotation that lifts a halt.
 	request string
@@ -57,8 +60,16 @@ func (w *World) noteOutcome(s *server) {
 		if ofSystem(s.job) {
 			change = systemUpdates
 		}
-		t.failed = withKey(t.failed, change, failure{w.now, w.cluster.Annotations[label.Maintain]})
+		t.failed = withKey(t.failed, change, failure{s.node, w.now, w.cluster.Annotations[label.Maintain]})
 	}
+}
+
+// noteUnjudged forgets a failure whose node goes by plan before its halt. In a job, a dead node looks like one that reboots.
+func (w *World) noteUnjudged(after *model.ClusterStatus) {
+	maps.DeleteFunc(stateOf[trials](w).failed, func(_ string, f failure) bool {
+		was, n := nodeIn(&w.cluster.Status, f.node), nodeIn(after, f.node)
+		return was != nil && was.InMaintenance() && inService(was) && n != nil && !inService(n) && !n.Dead
+	})
 }
 
 // passedOver is true of a server that will not be the canary, once the record of its job has been lost.
@@ -75,7 +86,7 @@ func (w *World) watched(s *server) bool {
 
 func (w *World) noteCasualty(s *server) {
 	if t := stateOf[trials](w); w.watched(s) && ofSystem(s.job) {
-		t.failed = withKey(t.failed, systemUpdates, failure{w.now, w.cluster.Annotations[label.Maintain]})
+		t.failed = withKey(t.failed, systemUpdates, failure{s.node, w.now, w.cluster.Annotations[label.Maintain]})
 	}
 }
 
