@@ -170,4 +170,9 @@ echo "$*" | cut -d = -f 1 >>/var/log/systemctl`)
 	server.write("/var/lib/lotse/job/order", "")
 	require.NoError(t, s.ResetEtcd(t.Context(), server.host, time.Unix(2, 0)))
 	assert.Regexp(t, `(?s)^stop lotse-maintain\nstop k3s\nserver --cluster-reset.*start --no-block lotse-maintain\n`, server.read("/var/log/systemctl"))
+
+	server.write("/var/log/systemctl", "")
+	server.program("k3s", `rm -r /var/lib/rancher/k3s/server/db/etcd; exit 1`)
+	require.Error(t, s.ResetEtcd(t.Context(), server.host, time.Unix(3, 0)))
+	assert.NotContains(t, server.read("/var/log/systemctl"), "start", "k3s would found an empty cluster")
 }

@@ -97,8 +97,8 @@ reset() {
   exec 9>"$STATE/reset.lock"
   flock 9
   [ ! -e "$STATE/done/reset-$1" ] || return 0
-  # A job in place could start k3s, or reboot, while etcd's data is moved aside. It goes on afterwards.
-  trap 'rm -f "$STATE/reset.db"; [ ! -e "$JOB" ] || systemctl start --no-block lotse-maintain' EXIT
+  # A job in place could start k3s, or reboot, while etcd's data is moved aside. It goes on afterwards, if there is data.
+  trap 'rm -f "$STATE/reset.db"; [ ! -e "$JOB" ] || [ ! -e "$DB/etcd/member/wal" ] || systemctl start --no-block lotse-maintain' EXIT
   [ ! -e "$JOB" ] || systemctl stop lotse-maintain
   systemctl stop k3s
   # k3s refuses a reset while it has a server to join, or the mark of an earlier one.
