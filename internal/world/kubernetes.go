@@ -26,7 +26,7 @@ func (a *agent) ReadKube() *kube.Cluster {
 
 func (a *agent) changeNode(name string, edit func(*corev1.Node)) error {
 	kind := kubeWrite
-	if node := a.world.nodes[name]; node != nil && node.DeletionTimestamp != nil && !holds(node, readyCondition) {
+	if node := a.world.nodes[name]; node == nil && a.world.stale() || node != nil && node.DeletionTimestamp != nil && !holds(node, readyCondition) {
 		kind.finishes = true
 	}
 	return a.call(kind, func() error {
