@@ -31,7 +31,7 @@ const (
 // scaleDown notes which nodes the cluster could do without, and removes those whose time has come.
 func (s *scaler) scaleDown() {
 	empty, loaded := s.candidates()
-	unneeded := s.doWithout(slices.Concat(empty, leastLossFirst(s, s.takeTurns(loaded))))
+	unneeded := s.doWithout(slices.Concat(empty, standInsFirst(leastLossFirst(s, s.takeTurns(loaded)))))
 	for _, n := range s.Nodes {
 		if !n.Timers.Unneeded.IsZero() && !slices.Contains(unneeded, n) {
 			n.Timers.Unneeded = time.Time{}
@@ -113,6 +113,12 @@ func leastLossFirst(s *scaler, nodes pass.Nodes) pass.Nodes {
 			nodes[i], mixed = mixed[0], mixed[1:]
 		}
 	}
+	return nodes
+}
+
+// standInsFirst gives back the nodes that were bought for a reboot. One that stayed would need its own, and have another bought.
+func standInsFirst(nodes pass.Nodes) pass.Nodes {
+	slices.SortStableFunc(nodes, func(a, b *pass.Node) int { return rank.TrueFirst(a.IsStandIn, b.IsStandIn) })
 	return nodes
 }
 

@@ -71,20 +71,20 @@ func readSystems(ctx context.Context, act model.Actions, p *pass.State) {
 		All:   p.Spec.Maintenance.OSUpdates == system.UpdatesAll,
 		Round: fmt.Sprintf("%s-%d", p.Now.UTC().Format(time.DateOnly), max(0, p.Status.Maintenance.Requested.Unix())),
 	}
-	standIns := findStandIns(p)
+	findStandIns(p)
 	for _, set := range p.Sets {
 		for _, n := range set.Nodes {
 			if n.Wanted != nil {
-				inspect(ctx, act, p, n, lookupFor(p, n, today, set.Autoscaled() && !standIns[n]), every)
+				inspect(ctx, act, p, n, lookupFor(p, n, today, set.Autoscaled() && !n.IsStandIn), every)
 			}
 		}
 	}
 }
 
-// findStandIns returns the nodes that the autoscaler may have bought in the last hours for the pods of one that was rebooted, in any set.
-func findStandIns(p *pass.State) map[*pass.Node]bool {
+// findStandIns marks the nodes that the autoscaler may have bought in the last hours for the pods of one that was rebooted, in any set.
+func findStandIns(p *pass.State) {
 	const keptFor, joinsWithin = 3 * time.Hour, 15 * time.Minute
-	found, scaled := map[*pass.Node]bool{}, p.Nodes.Where(func(n *pass.Node) bool { return n.Set.Autoscaled() })
+	scaled := p.Nodes.Where(func(n *pass.Node) bool { return n.Set.Autoscaled() })
 	for _, n := range scaled {
 		report := n.Notes.System.Report
 		if report == nil || !report.Job.Need.AtLeast(system.Drain) || p.Now.Sub(report.Job.ID) > keptFor {
@@ -93,11 +93,10 @@ func findStandIns(p *pass.State) map[*pass.Node]bool {
 		from, until := report.Job.ID.Add(-p.Spec.Rollout.DrainTimeout.Duration), report.Job.ID.Add(joinsWithin)
 		for _, o := range scaled {
 			if joined := o.Joined.Time; joined.After(from) && joined.Before(until) && joined.After(n.Joined.Time) && o.InService() {
-				found[o], n.HasStandIn = true, true
+				o.IsStandIn, n.HasStandIn = true, true
 			}
 		}
 	}
-	return found
 }
 
 // lookupFor gives a new node some peace. Most of those that the autoscaler buys are gone within a day.

@@ -56,8 +56,8 @@ type Node struct {
 	Job    *system.Job
 	// Lags is true while it lacks something that the spec asks for, and is getting it.
 	Lags bool
-	// HasStandIn is true for a while of a rebooted node whose pods may have had a new one bought.
-	HasStandIn bool
+	// HasStandIn is true for a while of a rebooted node whose pods may have had a new one bought, and IsStandIn of that one.
+	HasStandIn, IsStandIn bool
 }
 
 func (n *Node) IsWorker() bool       { return !n.ControlPlane() }
