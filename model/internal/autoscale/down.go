@@ -166,7 +166,7 @@ func (s *scaler) destinations(candidates pass.Nodes) []*fit.Node {
 	}
 	targets := slices.DeleteFunc(slices.Clone(s.layout.Nodes), func(b *fit.Node) bool {
 		n := s.ByName[b.Name]
-		return last[b] || b.Shut || b.Shape != nil && (n == nil || !n.InService() || n.OnMachine())
+		return last[b] || b.Shut || n != nil && (n.Unhealthy() || n.Quiet) || b.Shape != nil && (n == nil || !n.InService() || n.OnMachine())
 	})
 	for _, n := range slices.Backward(candidates) {
 		targets = append(targets, s.laidOut[n.Name])
