@@ -46,7 +46,7 @@ type deeds struct {
 	shunning, grew bool
 }
 
-// outages holds when an order last failed with a 5xx.
+// outages holds when an order last failed with a 5xx, or was accepted and not delivered.
 type outages struct{ last time.Time }
 
 // shunnedFor is how long a location may come last after that. When this ends within a rollout depends on how fast servers boot.
@@ -69,11 +69,18 @@ func (w *World) noteServers() {
 func (w *World) noteThrift(after *model.ClusterStatus) {
 	d := stateOf[deeds](w)
 	for _, set := range after.NodeSets {
+		if slices.ContainsFunc(set.Nodes, w.wasUndelivered) {
+			stateOf[outages](w).last = w.now
+		}
 		d.grew = d.grew || d.servers != nil && slices.ContainsFunc(set.Nodes, func(n *model.NodeStatus) bool { return n.In(model.Creating) && n.BoughtFor != "" })
 		d.thrifty = d.thrifty || d.servers != nil && (len(set.Consolidation.Swaps) > 0 || slices.ContainsFunc(set.Nodes, func(n *model.NodeStatus) bool {
 			return n.Going() && (n.LeavesBy == model.CauseAutoscaler || n.LeavesBy == model.CauseClusterAutoscaler)
 		}))
 	}
+}
+
+func (w *World) wasUndelivered(n *model.NodeStatus) bool {
+	return n.In(model.Delete, model.Deleting) && w.recorded(n.Name, model.Creating)
 }
 
 // noteJob leaves out what the calendar or the distribution calls for.
