@@ -50,11 +50,14 @@ func (w *World) runUntilEmpty(mismatch func() string) bool {
 	return true
 }
 
+// mayLapse is true while the clock runs on a removal, which may be up at this very instant.
+func mayLapse(set *model.NodeSetStatus) bool { return !set.Removal.Idle.IsZero() }
+
 func (w *World) checkAtRest() {
 	w.faults.mishapCall = 0
 	before, status := w.counts, &w.cluster.Status
 	w.newAgent(w.leader.node).pass()
-	if (w.counts.Changes != before.Changes || w.counts.Saves != before.Saves) && !w.scalingDown() {
+	if (w.counts.Changes != before.Changes || w.counts.Saves != before.Saves) && !w.scalingDown() && !slices.ContainsFunc(status.NodeSets, mayLapse) {
 		w.violate("a pass over the settled cluster still makes %d changes, and writes %q", w.counts.Changes-before.Changes, newLines(status, &w.cluster.Status))
 	}
 }
