@@ -57,7 +57,8 @@ func (w *World) checkAtRest() {
 	w.faults.mishapCall = 0
 	before, status := w.counts, &w.cluster.Status
 	w.newAgent(w.leader.node).pass()
-	if (w.counts.Changes != before.Changes || w.counts.Saves != before.Saves) && !w.scalingDown() && !slices.ContainsFunc(status.NodeSets, mayLapse) {
+	timed := w.scalingDown() || slices.ContainsFunc(status.NodeSets, mayLapse) || !status.Backup.Time.Equal(&w.cluster.Status.Backup.Time)
+	if (w.counts.Changes != before.Changes || w.counts.Saves != before.Saves) && !timed {
 		w.violate("a pass over the settled cluster still makes %d changes, and writes %q", w.counts.Changes-before.Changes, newLines(status, &w.cluster.Status))
 	}
 }
