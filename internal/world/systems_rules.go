@@ -178,7 +178,8 @@ func (w *World) checkCanary(s *server, job system.Job) {
 		return o != s && changeOf(o.job) == change && o.outcome != system.Failed && w.recorded(o.node, inServicePhases...)
 	})
 	alone := count(w.servers, func(o *server) bool { return changeOf(o.job) == change }) == 1
-	if ofSystem(job) && canary != nil && alone && failed.time.IsZero() && w.now.Sub(t.ended[change]) < w.spec().Repair.UnhealthyAfter.Duration-time.Second {
+	givenUp := canary != nil && t.ended[change].Sub(canary.job.ID) > w.spec().Repair.JoinTimeout.Duration
+	if ofSystem(job) && canary != nil && !givenUp && alone && failed.time.IsZero() && w.now.Sub(t.ended[change]) < w.spec().Repair.UnhealthyAfter.Duration-time.Second {
 		w.violate("%s gets its %s before %s has stayed well", s.Name, job.Task, canary.Name)
 	}
 }
