@@ -118,7 +118,8 @@ func followSwaps(s *scaler) {
 		for _, n := range w.old {
 			n.Held = wait.CheaperNode.Of(w.Node)
 		}
-		if ready && w.new.Available() && !w.old.Has(func(n *pass.Node) bool { return !swappable(s, n) }) && s.ListIsFresh() {
+		fewest, _ := w.set.Spec.Bounds()
+		if ready && w.new.Available() && w.set.Nodes.Count(is.InService)-len(w.old) >= fewest && !w.old.Has(func(n *pass.Node) bool { return !swappable(s, n) }) && s.ListIsFresh() {
 			finish(s, w)
 		}
 	}
