@@ -38,6 +38,8 @@ type Step struct {
 
 	// Blind means that Hetzner's last word cannot be relied on, and Frozen that nothing is to be changed.
 	Blind, Frozen bool
+	// Relic is true if the Node of its name is a deleted one of a server that is gone, as after a restore.
+	Relic bool
 	// Founding is true in a command that starts a first server. There is no Kubernetes yet.
 	Founding bool
 	// Blocked is what keeps it from its next step. Only the plan can tell, because it depends on other nodes.
@@ -108,6 +110,9 @@ func (n *NodeStatus) MakeProgress(ctx context.Context, act Actions, s *Step) (er
 		}
 		err = s.noteOutcome(err)
 	}()
+	if s.Relic {
+		return act.PatchNode(ctx, kube.Patch{Name: n.Name, RemoveFinalizer: true})
+	}
 	if s.Node.Orphaned(s.Blind) {
 		if err := letNodeGo(ctx, act, s); err != nil || s.Frozen || s.Blind {
 			return err

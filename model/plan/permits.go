@@ -26,6 +26,8 @@ func hasWork(p *pass.State, n *pass.Node) bool {
 	switch {
 	case !n.Exists():
 		return false
+	case hasRelic(p, n):
+		return true
 	case p.Frozen || p.Blind && n.Orphaned(p.Blind):
 		return n.Orphaned(p.Blind)
 	case n.IsKept():
@@ -36,6 +38,12 @@ func hasWork(p *pass.State, n *pass.Node) bool {
 	return !p.Blind || n.In(model.Joining) && !p.Founding()
 }
 
+// hasRelic finds a Node that would otherwise keep our finalizer for as long as nothing may be changed.
+func hasRelic(p *pass.State, n *pass.Node) bool {
+	old := n.Namesake
+	return p.Frozen && !p.Blind && n.NameTaken() && old.Deleted && old.Finalized && !old.Ready && p.Memory.Servers[old.CloudID()] == nil
+}
+
 // stepFor gathers what one node's step may know and do.
 func stepFor(p *pass.State, n *pass.Node) *model.Step {
 	s := &model.Step{
@@ -43,7 +51,7 @@ func stepFor(p *pass.State, n *pass.Node) *model.Step {
 		Backoffs: &p.Memory.Backoffs, LastingSetbacks: n.Set.Failures != nil,
 		Node: &n.Observed, Listed: p.Memory.Listed, Members: p.Members,
 		Pods: p.Kube.Pods[n.Name], Attached: p.Kube.Attachments[n.Name], Volumes: p.Kube.Volumes,
-		Blind: p.Blind, Frozen: p.Frozen, Founding: p.Founding(), Blocked: n.Blocked,
+		Blind: p.Blind, Frozen: p.Frozen, Relic: hasRelic(p, n), Founding: p.Founding(), Blocked: n.Blocked,
 	}
 	if n.Writes != nil {
 		s.Setup, s.Writes = n.Wanted.Setup, n.Writes
