@@ -34,6 +34,7 @@ func adoptUnknown(p *pass.State) {
 	}
 	for _, n := range p.Nodes {
 		heedNode(p, n)
+		noteStrayCordon(p, n)
 	}
 	p.Status.ForeignNodes = nil
 	for _, kube := range unknownNodes(p) {
@@ -69,6 +70,17 @@ func heedNode(p *pass.State, n *pass.Node) {
 	if n.In(model.Deleted) {
 		n.Become(model.Delete, "its Node is still there", p.Now)
 	}
+}
+
+// noteStrayCordon finds a node that was adopted from a cache which did not show our cordon yet.
+// It waits, since a deposed leader would take its successor's drain for one.
+func noteStrayCordon(p *pass.State, n *pass.Node) {
+	if !n.InService() || n.Kube == nil || !kube.CordonedByUs(n.Kube.Cordoned, n.Kube.Annotations) {
+		n.Timers.Cordoned = time.Time{}
+		return
+	}
+	n.Timers.Cordoned = cmp.Or(n.Timers.Cordoned, p.Now)
+	n.StrayCordon = p.Reached(n.Timers.Cordoned.Add(time.Minute))
 }
 
 const mostForeignNodes = 100

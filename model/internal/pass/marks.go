@@ -40,9 +40,9 @@ func (n *Node) wantedMarks() template.Marks {
 	return m
 }
 
-// returns is true of a node that is in service again, and whose Node is still marked as kept or, on a host, as draining.
+// returns is true of a node that is in service again, and whose Node is still marked as kept or as draining.
 func (n *Node) returns() bool {
-	return n.Available() && (n.NodeSaysKept() || n.OnHost() && kube.CordonedByUs(n.Kube.Cordoned, n.Kube.Annotations))
+	return n.Available() && (n.NodeSaysKept() || n.StrayCordon || n.OnHost() && kube.CordonedByUs(n.Kube.Cordoned, n.Kube.Annotations))
 }
 
 // Marked reports whether the Node is as MarkPatch would leave it.

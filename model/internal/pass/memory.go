@@ -106,6 +106,8 @@ type Timers struct {
 	AwaitedSince time.Time
 	// Away is since when it has been down for a job, and Recalled is when a drain for one was last called off.
 	Away, Recalled time.Time
+	// Cordoned is since when it has been in service with the cordon of a drain.
+	Cordoned time.Time
 	// Uncordoned is when a job for which it was drained has ended.
 	Uncordoned time.Time
 	Refusal    Refusal

@@ -58,6 +58,8 @@ type Node struct {
 	Lags bool
 	// HasStandIn is true for a while of a rebooted node whose pods may have had a new one bought, and IsStandIn of that one.
 	HasStandIn, IsStandIn bool
+	// StrayCordon is true if its Node is cordoned for a drain that no record knows of.
+	StrayCordon bool
 }
 
 func (n *Node) IsWorker() bool       { return !n.ControlPlane() }
