@@ -28,7 +28,7 @@ func (w *World) checkClaims(after *model.ClusterStatus) {
 	}
 	spec := w.spec()
 	for _, s := range w.servers {
-		set := spec.NodeSet(s.Labels[label.NodeSet])
+		set := spec.NodeSet(s.born[label.NodeSet])
 		if set == nil || set.Driver != nil || s.own != nil || w.stale() || w.windowClosed() || nodeIn(after, s.node) == nil || !nodeIn(after, s.node).InService() {
 			continue
 		}
