@@ -42,6 +42,9 @@ type deeds struct {
 	byLot  map[string]bool
 	// relieved is true once another leads. Which of two like control-plane servers goes then depends on the election too.
 	relieved bool
+	// overtaken is true if the leader was about to hand over anyway when the forecast began.
+	overtaken bool
+	began     time.Time
 	// shunning is true soon after failed orders, and grew once the autoscaler has bought a node.
 	shunning, grew bool
 }
@@ -54,6 +57,9 @@ const shunnedFor = time.Hour
 
 func (w *World) noteServers() {
 	if d := stateOf[deeds](w); d.servers != nil {
+		if n := nodeIn(&w.cluster.Status, d.leader); !d.relieved && w.leader != nil && w.leader.node != d.leader && w.now.Sub(d.began) < time.Second {
+			d.overtaken = n != nil && n.In(model.Active) && n.Maintenance == nil
+		}
 		d.relieved = d.relieved || w.leader != nil && w.leader.node != d.leader
 		for _, s := range w.servers {
 			if ours(s.Labels) && s.own == nil && d.servers[s.ID] == nil {
@@ -101,7 +107,7 @@ func (w *World) checkForetold(string) error {
 		return nil
 	}
 	d := stateOf[deeds](w)
-	*d = deeds{servers: map[string]*server{}, jobs: map[string][]system.Need{}, byLot: map[string]bool{}}
+	*d = deeds{servers: map[string]*server{}, jobs: map[string][]system.Need{}, byLot: map[string]bool{}, began: w.now}
 	d.shunning = w.now.Sub(stateOf[outages](w).last) < shunnedFor
 	if w.leader != nil {
 		d.leader = w.leader.node
@@ -119,7 +125,7 @@ func (w *World) checkForetold(string) error {
 		return nil
 	}
 	w.Run(time.Minute) // Whatever still follows counts too.
-	if w.Settle(); d.thrifty {
+	if w.Settle(); d.thrifty || d.overtaken {
 		return nil
 	}
 	stays := func(node string) bool {
