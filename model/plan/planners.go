@@ -114,6 +114,9 @@ func mayChange(p *pass.State) bool {
 func standBy(p *pass.State) {
 	for _, n := range p.Nodes {
 		n.Timers.Unwell, n.Notes.Joining, n.Notes.Idled, n.Notes.Off = p.Now, p.Now, p.Now, time.Time{}
+		if n.Healthy() { // If it fails before the next pass, its time begins with that.
+			n.Timers.Unwell = time.Time{}
+		}
 	}
 	for _, set := range p.Sets {
 		set.AtMax = false // The autoscaler does not look.
