@@ -113,8 +113,13 @@ func (w *World) loseIngressBalancer() {
 }
 
 // claimIngressBalancer is a person who does as the status says, once a restore has taken the Service that told whose it is.
+// A second restore does that to one which was bought for the Service that the first had brought back.
 func (w *World) claimIngressBalancer() {
-	if b := w.ingressBalancer(); b != nil && w.web().claims && w.web().meddled && w.networkLabel(label.Restored) != "" && !ours(b.Labels) {
+	b := w.ingressBalancer()
+	if b == nil || !w.web().claims || w.networkLabel(label.Restored) == "" || ours(b.Labels) {
+		return
+	}
+	if w.web().meddled || stateOf[restores](w).twice && w.statusSays("give it back the label") {
 		b.Labels = withLabel(b.Labels, label.ClusterID, clusterID)
 	}
 }

@@ -39,6 +39,8 @@ type restores struct {
 	cameBack   time.Time
 	// cameFrom is when its snapshot was taken.
 	cameFrom time.Time
+	// twice is true once a second one has succeeded.
+	twice bool
 }
 
 // snapshot is what an etcd snapshot holds.
@@ -186,7 +188,7 @@ func (w *World) comeBack(founder *server) {
 	w.forget()
 	clear(w.departures)
 	r := stateOf[restores](w)
-	r.needed, r.cameBack, r.cameFrom = false, w.now, founder.snapshot.taken
+	r.needed, r.twice, r.cameBack, r.cameFrom = false, !r.cameBack.IsZero(), w.now, founder.snapshot.taken
 }
 
 // checkUndone judges a restore that has failed, and says that it has left all as it was.
