@@ -66,6 +66,9 @@ func (w *World) noteOutcome(s *server) {
 
 // noteUnjudged forgets a failure whose node goes by plan before its halt. In a job, a dead node looks like one that reboots.
 func (w *World) noteUnjudged(after *model.ClusterStatus) {
+	if w.spec().Maintenance.OSUpdates == system.UpdatesNone {
+		delete(stateOf[trials](w).failed, systemUpdates) // Whoever turns them on again asks for another try.
+	}
 	maps.DeleteFunc(stateOf[trials](w).failed, func(_ string, f failure) bool {
 		was, n := nodeIn(&w.cluster.Status, f.node), nodeIn(after, f.node)
 		return was != nil && was.InMaintenance() && inService(was) && n != nil && !inService(n) && !n.Dead
