@@ -11,6 +11,7 @@ import (
 
 	"github.com/lotse-k8s/lotse/model"
 	"github.com/lotse-k8s/lotse/model/backup"
+	"github.com/lotse-k8s/lotse/model/wait"
 )
 
 // The snapshots that nodes keep.
@@ -129,7 +130,7 @@ func (w *World) checkKeepsCopy(s *server) {
 		return
 	}
 	w.tickCopies()
-	needsRoom := node != nil && node.Dead && (w.faults.quota > 0 || w.faults.coreQuota != "")
+	needsRoom := node != nil && node.Dead && (w.faults.quota > 0 || w.faults.coreQuota != "" || awaitsQuota(&w.cluster.Status))
 	if c.holders--; c.holders == 0 && len(stateOf[bucket](w).files) == 0 && !needsRoom && w.now.Sub(c.lost) > benefitOfDoubt && w.cluster.Status.Backup.Count == 0 {
 		w.violate("%s is deleted with the last snapshot", s.Name)
 	}
@@ -215,4 +216,10 @@ func (w *World) showCopies() {
 		}
 	}
 	w.print("the status names %s", strings.Join(w.cluster.Status.Backup.Copies, ", "))
+}
+
+func awaitsQuota(status *model.ClusterStatus) bool {
+	return slices.ContainsFunc(status.NodeSets, func(set *model.NodeSetStatus) bool {
+		return slices.ContainsFunc(set.Nodes, func(n *model.NodeStatus) bool { return n.Waits == wait.Quota })
+	})
 }
