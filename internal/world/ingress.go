@@ -137,7 +137,7 @@ func (w *World) uninstall(name string) {
 	}
 	if b := w.ingressBalancer(); b != nil && !b.Protected && slices.ContainsFunc(w.services, (*service).isTraefik) {
 		// That controller also buys one for a Service that a snapshot has brought back, and nobody needs that one's address.
-		justRestored := w.now.Sub(stateOf[restores](w).cameBack) < benefitOfDoubt
+		justRestored := w.restoreHeld() || w.now.Sub(stateOf[restores](w).cameBack) < benefitOfDoubt
 		unasked := (!w.cluster.Spec.Ingress.Enabled || justRestored) && b.Labels[label.Purpose] == ""
 		if !w.web().meddled && w.rival == nil && !unasked {
 			w.violate("the ingress's address goes with its Service")
