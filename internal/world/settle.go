@@ -57,7 +57,8 @@ func (w *World) checkAtRest() {
 	w.faults.mishapCall = 0
 	before, status := w.counts, &w.cluster.Status
 	w.newAgent(w.leader.node).pass()
-	timed := w.scalingDown() || slices.ContainsFunc(status.NodeSets, mayLapse) || !status.Backup.Time.Equal(&w.cluster.Status.Backup.Time)
+	was, is := status.Backup, w.cluster.Status.Backup
+	timed := w.scalingDown() || slices.ContainsFunc(status.NodeSets, mayLapse) || !was.Time.Equal(&is.Time) || is.Copied.Sub(was.Copied.Time) >= time.Hour
 	if (w.counts.Changes != before.Changes || w.counts.Saves != before.Saves) && !timed {
 		w.violate("a pass over the settled cluster still makes %d changes, and writes %q", w.counts.Changes-before.Changes, newLines(status, &w.cluster.Status))
 	}
