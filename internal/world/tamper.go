@@ -138,7 +138,7 @@ func (a *agent) ChangeLoadBalancer(_ context.Context, id string, c cloud.Balance
 	return change(a, list, id, balancerHead, func(i int) error {
 		b := &(*list)[i]
 		if s := w.serverByID(c.DropTarget.ServerID); s != nil && s.order.Roles.APIServer && w.serving(s) && w.recorded(s.node, model.Active) &&
-			slices.Contains(b.Targets, s.ID) && !slices.Contains(b.PublicTargets, s.ID) && b.NetworkID == w.resources.Networks[0].ID && w.rival == nil {
+			slices.Contains(b.Targets, s.ID) && !slices.Contains(b.PublicTargets, s.ID) && b.NetworkID == w.resources.Networks[0].ID && w.rival == nil && a.snapshot == nil {
 			w.violate("%s serves the API, and is taken out of its load balancer", s.Name)
 		}
 		w.tell("cloud", "load balancer %s: %s", b.Name, c)
