@@ -192,7 +192,7 @@ func (w *World) switchPower(s *server, power model.Power) {
 	case power == model.PowerOff:
 		s.State = cloud.ServerOff
 	case power == model.PowerReset || !s.on():
-		s.unstarted = false
+		s.unstarted, s.switchedOn = false, w.now
 		s.State, s.runsAt = "starting", w.now.Add(startTime)
 		s.hung, s.wedged, s.deaf, s.fromTheFuture = false, false, false, false
 	}

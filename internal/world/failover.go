@@ -128,7 +128,8 @@ func (w *World) failOver(args string) error {
 	}
 	faults := w.faults
 	faults.others = nil
-	goodDay := w.mismatch() == "" && reflect.ValueOf(faults).IsZero() && !s.machine && w.nodes[s.node].Annotations[label.Cordoned] == ""
+	goodDay := w.mismatch() == "" && reflect.ValueOf(faults).IsZero() && !s.machine && w.nodes[s.node].Annotations[label.Cordoned] == "" &&
+		w.now.Sub(s.switchedOn) > time.Minute // An agent that has just asked for its start cannot know that this is over.
 	if err := w.Do(args); err != nil || !goodDay || s.on() {
 		return err
 	}

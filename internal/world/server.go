@@ -65,6 +65,8 @@ type server struct {
 	dead   bool // for good
 	deaf   bool // its etcd alone, until a reset
 	noCSI  bool // the registry refuses its address
+	// switchedOn is when it was last powered on or reset.
+	switchedOn time.Time
 	// troubled is the last time that it was not serving, or was wedged.
 	troubled       time.Time
 	foundGood      time.Time // when it was put into service
