@@ -101,7 +101,7 @@ func keepLastCopy(p *pass.State) {
 	lacksRoom := p.Nodes.Has(func(n *pass.Node) bool { return n.Waits == wait.Quota })
 	for _, n := range p.Nodes.Where(is.Going) {
 		// Any node may have an older one, if the newest has been lost or forgotten.
-		holds := slices.Contains(status.Copies, n.Name) || len(status.Copies) == 0 && (n.HasServed() || p.PredatesRestore(n)) && !n.OnMachine()
+		holds := slices.Contains(status.Copies, n.Name) || len(status.Copies) == 0 && (n.HasServed() || p.PredatesRestore(n) || n.ServerSaysKept()) && !n.OnMachine()
 		n.LastCopy = holds && n.Server != nil && (!n.Dead || !lacksRoom)
 	}
 }
