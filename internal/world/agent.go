@@ -202,7 +202,7 @@ func (w *World) lead(except string) {
 
 // turn lets the world and the agents do all that is due at this moment, and moves the clock on, at most to the limit.
 func (w *World) turn(limit time.Time) {
-	mostPasses := 50 + len(w.servers) // Each node may need one of its own, and they take no time here.
+	const mostPasses = 100 // The jobs of a large cluster may need one each, and they take no time here.
 	for i := 0; ; i++ {
 		w.tick()
 		w.elect()
