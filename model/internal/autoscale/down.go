@@ -169,7 +169,9 @@ func (s *scaler) destinations(candidates pass.Nodes) []*fit.Node {
 		return last[b] || b.Shut || n != nil && (n.Unhealthy() || n.Quiet) || b.Shape != nil && (n == nil || !n.InService() || n.OnMachine())
 	})
 	for _, n := range slices.Backward(candidates) {
-		targets = append(targets, s.laidOut[n.Name])
+		if !n.Quiet {
+			targets = append(targets, s.laidOut[n.Name])
+		}
 	}
 	return targets
 }

@@ -110,7 +110,7 @@ func followSwaps(s *scaler) {
 		s.vacateGoing(others)
 		serving := append([]*fit.Node{s.laidOut[w.Node]}, others...)
 		ready := holdSeats(s, w, serving)
-		if !ready && !holdSeats(s, w, append(serving, laidOutAll(s, s.Nodes.Where(is.Booting))...)) {
+		if !ready && !holdSeats(s, w, append(serving, laidOutAll(s, s.Nodes.Where(mayServeSoon))...)) {
 			callOff(s, w, "the pods no longer fit")
 			noteUndone(s, w.set)
 			continue
@@ -119,11 +119,14 @@ func followSwaps(s *scaler) {
 			n.Held = wait.CheaperNode.Of(w.Node)
 		}
 		fewest, _ := w.set.Spec.Bounds()
-		if ready && w.new.Available() && w.set.Nodes.Count(is.InService)-len(w.old) >= fewest && !w.old.Has(func(n *pass.Node) bool { return !swappable(s, n) }) && s.ListIsFresh() {
+		if ready && w.new.Available() && !w.new.Quiet && w.set.Nodes.Count(is.InService)-len(w.old) >= fewest && !w.old.Has(func(n *pass.Node) bool { return !swappable(s, n) }) && s.ListIsFresh() {
 			finish(s, w)
 		}
 	}
 }
+
+// mayServeSoon is true of a node that a swap waits for. Most quiet Leases are renewed within seconds.
+func mayServeSoon(n *pass.Node) bool { return n.Booting() || n.Quiet && n.Available() }
 
 // holdSeats tries the scheduler's way and the tight one, since either can succeed where the other fails.
 func holdSeats(s *scaler, w swap, targets []*fit.Node) bool {
