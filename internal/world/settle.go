@@ -50,15 +50,20 @@ func (w *World) runUntilEmpty(mismatch func() string) bool {
 	return true
 }
 
-// mayLapse is true while the clock runs on a removal, which may be up at this very instant.
-func mayLapse(set *model.NodeSetStatus) bool { return !set.Removal.Idle.IsZero() }
+// hasLapsed is true if the clock has just run out on a removal.
+func hasLapsed(before, after *model.ClusterStatus) bool {
+	return slices.ContainsFunc(before.NodeSets, func(was *model.NodeSetStatus) bool {
+		is := after.NodeSet(was.Name)
+		return !was.Removal.Idle.IsZero() && is != nil && is.Removal.Lapsed
+	})
+}
 
 func (w *World) checkAtRest() {
 	w.faults.mishapCall = 0
 	before, status := w.counts, &w.cluster.Status
 	w.newAgent(w.leader.node).pass()
 	was, is := status.Backup, w.cluster.Status.Backup
-	timed := w.scalingDown() || slices.ContainsFunc(status.NodeSets, mayLapse) || !was.Time.Equal(&is.Time) || is.Copied.Sub(was.Copied.Time) >= time.Hour
+	timed := w.scalingDown() || hasLapsed(status, &w.cluster.Status) || !was.Time.Equal(&is.Time) || is.Copied.Sub(was.Copied.Time) >= time.Hour
 	if (w.counts.Changes != before.Changes || w.counts.Saves != before.Saves) && !timed {
 		w.violate("a pass over the settled cluster still makes %d changes, and writes %q", w.counts.Changes-before.Changes, newLines(status, &w.cluster.Status))
 	}
