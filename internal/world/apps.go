@@ -172,20 +172,24 @@ func hasRoom(node *corev1.Node, used map[string]requests, pod *corev1.Pod) bool 
 }
 
 // usage counts the pods on each node, and what they ask for.
-func (w *World) usage() (load map[string]int, used map[string]requests) {
+func (w *World) usage(counts func(*corev1.Pod) bool) (load map[string]int, used map[string]requests) {
 	load, used = map[string]int{}, map[string]requests{}
 	for _, a := range w.apps {
 		for _, pod := range a.pods {
-			load[pod.Spec.NodeName]++
-			used[pod.Spec.NodeName] = used[pod.Spec.NodeName].plus(pod)
+			if counts(pod) {
+				load[pod.Spec.NodeName]++
+				used[pod.Spec.NodeName] = used[pod.Spec.NodeName].plus(pod)
+			}
 		}
 	}
 	return load, used
 }
 
+func anyPod(*corev1.Pod) bool { return true }
+
 // schedule puts a pod on the node that has the fewest pods among those that fit.
 func (w *World) schedule(a *app, pod *corev1.Pod) {
-	load, used := w.usage()
+	load, used := w.usage(anyPod)
 	fitting := slices.DeleteFunc(slices.Collect(maps.Values(w.nodes)), func(node *corev1.Node) bool {
 		return !w.fits(a, node) || !hasRoom(node, used, pod)
 	})

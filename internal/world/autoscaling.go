@@ -150,14 +150,7 @@ func (w *World) checkScaleDown(_ *model.NodeSetStatus, n *model.NodeStatus) {
 }
 
 func (w *World) hasRoomElsewhere(a *app, pod *corev1.Pod) bool {
-	used := map[string]requests{}
-	for _, other := range w.apps {
-		for _, pod := range other.pods {
-			if pod.DeletionTimestamp == nil {
-				used[pod.Spec.NodeName] = used[pod.Spec.NodeName].plus(pod)
-			}
-		}
-	}
+	_, used := w.usage(func(other *corev1.Pod) bool { return other.DeletionTimestamp == nil })
 	asMade := *a
 	asMade.Set = pod.Spec.NodeSelector[label.NodeSet]
 	for _, node := range w.nodes {

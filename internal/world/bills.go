@@ -219,7 +219,7 @@ func (w *World) checkLastReplica(by *agent, a *app, pod *corev1.Pod) {
 
 // spareMismatch finds a swap that has not ended, or a set that lacks its spare cores and could grow.
 func (w *World) spareMismatch(spec *model.ClusterSpec) string {
-	_, used := w.usage()
+	_, used := w.usage(anyPod)
 	for _, set := range spec.NodeSets {
 		if status := w.cluster.Status.NodeSet(set.Name); status != nil && len(status.Consolidation.Swaps) > 0 {
 			return "set " + set.Name + " is in a swap"

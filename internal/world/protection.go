@@ -127,7 +127,7 @@ func (w *World) checkMetadata(a *agent, s *server, setup system.Setup) {
 
 func (w *World) checkProtectionJob(s *server, job system.Job) {
 	node := w.nodes[s.node]
-	_, used := w.usage()
+	_, used := w.usage(anyPod)
 	switch {
 	case job.Task == "pod-network" && !stateOf[protection](w).struck[s] && !w.stale():
 		w.violate("%s is disturbed for its pod network, which is well", s.Name)
