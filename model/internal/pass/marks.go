@@ -25,19 +25,27 @@ func (n *Node) bornExcluded() bool { return n.Kube.Labels[label.ExcludeFromBalan
 
 // wantedMarks are its set's, with the label that keeps it out of load balancers unless the set gives that a value itself.
 func (n *Node) wantedMarks() template.Marks {
-	m, excluded := n.Set.Marks, n.ExcludedByUs()
+	m := n.Set.Marks
+	if n.NoTarget == nil && n.ExcludedByUs() || n.NoTarget != nil && *n.NoTarget {
+		m = n.Set.excludingMarks()
+	}
 	if n.OnHost() {
 		m.Annotations = label.Edited(m.Annotations, map[string]string{label.Login: n.Login.Annotation()}, nil)
 	}
-	if n.NoTarget != nil {
-		excluded = *n.NoTarget
-	}
-	if _, inSpec := m.Labels[label.ExcludeFromBalancers]; excluded && !inSpec && n.Set.Spec != nil {
-		managed := strings.TrimPrefix(m.Annotations[label.Managed]+","+managedExclusion, ",")
-		m.Labels = label.Edited(m.Labels, map[string]string{label.ExcludeFromBalancers: "true"}, nil)
-		m.Annotations = label.Edited(m.Annotations, map[string]string{label.Managed: managed}, nil)
-	}
 	return m
+}
+
+func (s *Set) excludingMarks() template.Marks {
+	if s.excluding == nil {
+		m := s.Marks
+		if _, inSpec := m.Labels[label.ExcludeFromBalancers]; !inSpec && s.Spec != nil {
+			managed := strings.TrimPrefix(m.Annotations[label.Managed]+","+managedExclusion, ",")
+			m.Labels = label.Edited(m.Labels, map[string]string{label.ExcludeFromBalancers: "true"}, nil)
+			m.Annotations = label.Edited(m.Annotations, map[string]string{label.Managed: managed}, nil)
+		}
+		s.excluding = &m
+	}
+	return *s.excluding
 }
 
 // returns is true of a node that is in service again, and whose Node is still marked as kept or as draining.

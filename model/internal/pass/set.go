@@ -21,8 +21,9 @@ type Set struct {
 
 	BootHash string
 	Marks    template.Marks
-	// joinSettings is filled when first needed.
+	// joinSettings and excluding are filled when first needed.
 	joinSettings string
+	excluding    *template.Marks
 	// Offers holds the ways to order a server, best first. It is empty if Hetzner cannot supply the set.
 	Offers []offer.Offer
 	// Brake names its unhealthy nodes while they are too many for any to be disturbed.
