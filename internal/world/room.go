@@ -20,7 +20,7 @@ var _ = add(subject{
 type evictions struct{ anyway bool }
 
 func (w *World) evictAnyway() {
-	if !stateOf[evictions](w).anyway || stateOf[deeds](w).servers != nil {
+	if !stateOf[evictions](w).anyway || stateOf[aftermath](w).servers != nil {
 		return
 	}
 	for _, set := range w.cluster.Status.NodeSets {
