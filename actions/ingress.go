@@ -50,7 +50,7 @@ func (k *Kube) RemoveIngressPart(ctx context.Context, part ingress.Part) error {
 }
 
 // ReadIngress makes about a dozen small requests.
-func (k *Kube) ReadIngress(ctx context.Context) (*ingress.Seen, error) {
+func (k *Kube) ReadIngress(ctx context.Context, wantsIssuer bool) (*ingress.Seen, error) {
 	r, seen := &reader{ctx: ctx, client: k.core.RESTClient()}, &ingress.Seen{}
 	seen.Traefik = readChart(r, ingress.Traefik{}, "")
 	seen.CertManager = readChart(r, ingress.CertManager{}, "", "-webhook", "-cainjector")
@@ -66,7 +66,7 @@ func (k *Kube) ReadIngress(ctx context.Context) (*ingress.Seen, error) {
 		seen.OtherCertManager = definition.Annotations[helmRelease] != ingress.CertManagerName
 		seen.Issuer = readIssuer(r)
 	}
-	if seen.Issuer != nil {
+	if seen.Issuer != nil || wantsIssuer {
 		seen.Certificates = readCertificates(r)
 		seen.Sites = readSites(r, seen.Certificates)
 	}

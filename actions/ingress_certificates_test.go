@@ -41,3 +41,22 @@ func TestOnlyASecretInDoubtIsAskedAbout(t *testing.T) {
 	}
 	assert.Len(t, asked, 4, "the two lists, and each of two Secrets once")
 }
+
+func TestIngressesAreReadBeforeCertManagerIsThereIfAnIssuerIsWanted(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if path.Base(r.URL.Path) != "ingresses" {
+			http.NotFound(w, r)
+			return
+		}
+		_, _ = io.WriteString(w, `{"items": [{"metadata": {"namespace": "web"}, "spec": {"tls": [{"secretName": "blog"}]}}]}`)
+	}))
+	defer server.Close()
+	k, err := NewKube(&kuberest.Config{Host: server.URL})
+	require.NoError(t, err)
+
+	for wanted, sites := range map[bool]int{false: 0, true: 1} {
+		seen, err := k.ReadIngress(t.Context(), wanted)
+		require.NoError(t, err)
+		assert.Len(t, seen.Sites, sites)
+	}
+}

@@ -231,4 +231,6 @@ type noKubernetes struct{ model.Kubernetes }
 
 func (noKubernetes) ReadKube() *kube.Cluster { return nil }
 
-func (noKubernetes) ReadIngress(context.Context) (*ingress.Seen, error) { return &ingress.Seen{}, nil }
+func (noKubernetes) ReadIngress(context.Context, bool) (*ingress.Seen, error) {
+	return &ingress.Seen{}, nil
+}

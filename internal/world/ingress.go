@@ -180,7 +180,7 @@ func installed[P ingress.Part](v *web, name string) *ingress.Installed[P] {
 	return &ingress.Installed[P]{Part: part.Part.(P), Leaving: part.leaving, Lacks: map[bool]string{false: "it is not Ready"}[part.works]}
 }
 
-func (a *agent) ReadIngress(context.Context) (*ingress.Seen, error) {
+func (a *agent) ReadIngress(_ context.Context, wantsIssuer bool) (*ingress.Seen, error) {
 	return answer(a, kubeRead, func() (*ingress.Seen, error) {
 		v := a.world.web()
 		seen := &ingress.Seen{
@@ -190,7 +190,7 @@ func (a *agent) ReadIngress(context.Context) (*ingress.Seen, error) {
 		if controller := map[string]string{"nginx": "k8s.io/ingress-nginx", "traefik": "traefik.io/ingress-controller"}[v.otherClass]; controller != "" {
 			seen.OtherClasses = []ingress.Class{{Name: "their-" + v.otherClass, Controller: controller}}
 		}
-		if seen.Issuer == nil {
+		if seen.Issuer == nil && !wantsIssuer {
 			return seen, nil
 		}
 		for _, name := range slices.Sorted(maps.Keys(v.sites)) {
@@ -213,7 +213,7 @@ func (a *agent) ReadIngress(context.Context) (*ingress.Seen, error) {
 // unconnected is the CLI before a restore, which has no client for Kubernetes.
 type unconnected struct{ *agent }
 
-func (u unconnected) ReadIngress(context.Context) (*ingress.Seen, error) {
+func (u unconnected) ReadIngress(context.Context, bool) (*ingress.Seen, error) {
 	u.world.violate("the plan of a restore asks a cluster that is down")
 	return &ingress.Seen{}, nil
 }

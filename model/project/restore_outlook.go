@@ -64,7 +64,7 @@ func (w afterRestore) ReadKube() *kube.Cluster     { return &w.kube }
 func (w afterRestore) ReadDrivers() *driver.Report { return nil }
 
 // ReadIngress has no API to ask. What becomes of the load balancer follows from the spec and the status.
-func (w afterRestore) ReadIngress(context.Context) (*ingress.Seen, error) {
+func (w afterRestore) ReadIngress(context.Context, bool) (*ingress.Seen, error) {
 	return &ingress.Seen{}, nil
 }
 

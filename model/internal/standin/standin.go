@@ -24,7 +24,7 @@ import (
 type Source interface {
 	Parts(ctx context.Context, setup system.Setup) ([]system.Part, error)
 	Dialled(ctx context.Context, bucketSecret, notifySecret string) ([]string, error)
-	ReadIngress(ctx context.Context) (*ingress.Seen, error)
+	ReadIngress(ctx context.Context, wantsIssuer bool) (*ingress.Seen, error)
 }
 
 // World is the stand-in. Its passes must take their steps one by one.
