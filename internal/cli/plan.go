@@ -3,24 +3,18 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/lotse-k8s/lotse/actions"
-	"github.com/lotse-k8s/lotse/internal/fleet"
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/internal/specfile"
 	"github.com/lotse-k8s/lotse/internal/view"
-	"github.com/lotse-k8s/lotse/manifests"
 	"github.com/lotse-k8s/lotse/model"
-	"github.com/lotse-k8s/lotse/model/cloud"
 	"github.com/lotse-k8s/lotse/model/edit"
 	"github.com/lotse-k8s/lotse/model/forecast"
 	"github.com/lotse-k8s/lotse/model/project"
@@ -103,8 +97,15 @@ func (p *plannedEdit) nextStep() string {
 }
 
 func (a *app) plan(ctx context.Context, file *specfile.File) (*plannedEdit, error) {
+	var early sync.WaitGroup
+	defer early.Wait()
 	ctx, cancel := context.WithTimeout(ctx, planLimit)
 	defer cancel()
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // Nearly all that the lists and the passes allocate is garbage at once.
+	read := sync.OnceValues(func() (*running, error) { return a.readRunning(ctx, file.Cluster.Name) })
+	if c, err := a.connect(file.Cluster.Name); err == nil && c.way != nil { // Another tool's context of that name is not ours to call.
+		early.Go(func() { _, _ = read() })
+	}
 	// Hetzner knows whether the cluster exists; a kubeconfig may lack it, or outlive it.
 	owned, err := a.findOwned(ctx, file.Cluster.Name)
 	switch {
@@ -114,7 +115,12 @@ func (a *app) plan(ctx context.Context, file *specfile.File) (*plannedEdit, erro
 	case err != nil:
 		return nil, err
 	}
-	return a.planEdit(ctx, owned, owned.Servers, func(cluster *model.Cluster) { edit.Apply(cluster, file.Cluster, file.Unpauses) })
+	r, err := read()
+	if err != nil {
+		return nil, err
+	}
+	r.sources.Listed = owned.Servers
+	return a.planEdit(ctx, owned, r, func(cluster *model.Cluster) { edit.Apply(cluster, file.Cluster, file.Unpauses) })
 }
 
 // planNew plans under a key that owns nothing.
@@ -127,63 +133,20 @@ func (a *app) planNew(ctx context.Context, wanted *model.Cluster) (*forecast.Out
 	return a.forecast(ctx, key, forecast.Edit{Identity: identityOf(key, wanted), Cluster: wanted}, actions.Config{Kubernetes: noKubernetes{}})
 }
 
-// planEdit lists the servers itself if listed is nil.
-func (a *app) planEdit(ctx context.Context, owned *project.Owned, listed []cloud.Server, change func(*model.Cluster)) (*plannedEdit, error) {
-	c, stored, err := a.open(ctx, owned.Name)
-	if err != nil {
-		return nil, fmt.Errorf("%s exists, and planning an edit needs its API: %w", owned.Name, err)
-	}
-	secret, err := c.identity(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("read the identity of %s: %w", owned.Name, err)
-	}
-	key, err := keys.Parse(secret.RecoveryKey)
-	if err != nil {
-		return nil, err
-	}
-	if key.ClusterID() != owned.ID {
+func (a *app) planEdit(ctx context.Context, owned *project.Owned, r *running, change func(*model.Cluster)) (*plannedEdit, error) {
+	if r.key.ClusterID() != owned.ID {
 		return nil, usagef("the kubeconfig and HCLOUD_TOKEN lead to two different clusters named %s: check both", owned.Name)
 	}
-	tried := forecast.Edit{Identity: identityOf(key, stored), Cluster: stored.DeepCopy(), Applied: &stored.Spec, AppliedMeta: &stored.ObjectMeta}
-	tried.Identity.Network = secret.Network
+	stored := r.stored
+	tried := forecast.Edit{Identity: identityOf(r.key, stored), Cluster: stored.DeepCopy(), Applied: &stored.Spec, AppliedMeta: &stored.ObjectMeta, Leader: r.leader}
+	tried.Identity.Network = r.network
 	change(tried.Cluster)
 	if err := validate.Edit(tried.Identity, tried.Cluster); err != nil {
 		return nil, badUsage(err)
 	}
 	tried.Caller, _ = a.ownAddress(owned) // Without it the plan says what to check.
-	outlook, err := a.forecastRunning(ctx, c, key, tried, listed)
-	return &plannedEdit{outlook, c, stored}, err
-}
-
-func (a *app) forecastRunning(ctx context.Context, c *connection, key keys.Recovery, tried forecast.Edit, listed []cloud.Server) (*forecast.Outlook, error) {
-	defer debug.SetGCPercent(debug.SetGCPercent(400)) // Nearly all that the lists and the passes allocate is garbage at once.
-	tried.Leader = c.leader(ctx)
-	kube, err := actions.NewKube(c.config)
-	if err != nil {
-		return nil, err
-	}
-	if err := kube.Fill(ctx); err != nil {
-		return nil, err
-	}
-	machines, err := fleet.New(fleet.Config{API: c.config})
-	if err != nil {
-		return nil, err
-	}
-	_ = machines.Load(ctx) // Each set that needs a driver says why this failed.
-	return a.forecast(ctx, key, tried, actions.Config{Kubernetes: kube, ReadSecret: kube.ReadSecret, Fleet: machines, Listed: listed})
-}
-
-// leader is empty if the Lease cannot be read, which may only change which of two like API servers goes first.
-func (c *connection) leader(ctx context.Context) string {
-	client, err := coordinationclient.NewForConfig(c.config)
-	if err != nil {
-		return ""
-	}
-	lease, err := client.Leases(manifests.Namespace).Get(ctx, manifests.Agent, metav1.GetOptions{})
-	if err != nil {
-		return ""
-	}
-	return ptr.Deref(lease.Spec.HolderIdentity, "")
+	outlook, err := a.forecast(ctx, r.key, tried, r.sources)
+	return &plannedEdit{outlook, r.c, stored}, err
 }
 
 // forecast takes from sources only what there is to read.

@@ -89,7 +89,11 @@ func sayResumed(w io.Writer, name string) error {
 func (a *app) planResume(ctx context.Context, cluster *model.Cluster, owned *project.Owned) (*forecast.Outlook, error) {
 	ctx, cancel := context.WithTimeout(ctx, planLimit)
 	defer cancel()
-	planned, err := a.planEdit(ctx, owned, nil, func(stored *model.Cluster) { stored.Spec = cluster.Spec })
+	r, err := a.readRunning(ctx, owned.Name)
+	if err != nil {
+		return nil, err
+	}
+	planned, err := a.planEdit(ctx, owned, r, func(stored *model.Cluster) { stored.Spec = cluster.Spec })
 	if err != nil {
 		return nil, err
 	}

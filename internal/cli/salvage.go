@@ -137,11 +137,20 @@ func (s *salvage) findCluster(ctx context.Context) (err error) {
 	return nil
 }
 
-// pauseUnlessHarmless is for the agent's copy, which may lack the last edit.
-func (s *salvage) pauseUnlessHarmless(ctx context.Context) {
+// forecast is of the Cluster as it stands.
+func (s *salvage) forecast(ctx context.Context) (*forecast.Outlook, error) {
 	ctx, cancel := context.WithTimeout(ctx, planLimit)
 	defer cancel()
-	outlook, err := s.app.forecastRunning(ctx, s.c, s.key, forecast.Edit{Identity: identityOf(s.key, s.cluster), Cluster: s.cluster}, nil)
+	sources, err := s.c.sources(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.app.forecast(ctx, s.key, forecast.Edit{Identity: identityOf(s.key, s.cluster), Cluster: s.cluster, Leader: s.c.leader(ctx)}, sources)
+}
+
+// pauseUnlessHarmless is for the agent's copy, which may lack the last edit.
+func (s *salvage) pauseUnlessHarmless(ctx context.Context) {
+	outlook, err := s.forecast(ctx)
 	switch {
 	case err != nil:
 		s.caveat = s.paused(fmt.Sprintf("there is no telling what the agent's copy of its spec would do (%v). To go on", err))

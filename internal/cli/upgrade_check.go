@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/lotse-k8s/lotse/model"
-	"github.com/lotse-k8s/lotse/model/forecast"
 	"github.com/lotse-k8s/lotse/model/validate"
 )
 
@@ -41,9 +40,7 @@ func (s *salvage) foresee(ctx context.Context) (problems []string) {
 	if rolls || s.cluster.Spec.Paused || !meta.IsStatusConditionTrue(status.Conditions, model.ConditionReady) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, planLimit)
-	defer cancel()
-	outlook, err := s.app.forecastRunning(ctx, s.c, s.key, forecast.Edit{Identity: identityOf(s.key, s.cluster), Cluster: s.cluster}, nil)
+	outlook, err := s.forecast(ctx)
 	if err != nil {
 		s.app.progress("The spec is valid, but it is not checked against what Hetzner sells: %v", err)
 		return nil
