@@ -42,11 +42,18 @@ func (n *Observed) TakeDetails() {
 
 // takeLabels fills in what the record lacks. What it has is not unsaid by a label.
 func (n *Observed) takeLabels(told map[string]string) {
-	n.BaseImage = cmp.Or(n.BaseImage, told[label.BaseImage])
-	n.BootHash = cmp.Or(n.BootHash, told[label.BootHash])
-	n.Nonce = cmp.Or(n.Nonce, told[label.Nonce])
-	n.APIAddress = cmp.Or(n.APIAddress, told[label.APIAddress])
-	n.Version = cmp.Or(n.Version, strings.ReplaceAll(told[label.Version], "_", "+"))
+	fill := func(field *string, key string) {
+		if *field == "" {
+			*field = told[key]
+		}
+	}
+	fill(&n.BaseImage, label.BaseImage)
+	fill(&n.BootHash, label.BootHash)
+	fill(&n.Nonce, label.Nonce)
+	fill(&n.APIAddress, label.APIAddress)
+	if n.Version == "" {
+		n.Version = strings.ReplaceAll(told[label.Version], "_", "+")
+	}
 }
 
 // witnessed returns the roles that the server's labels, the Node and the set each speak of.
