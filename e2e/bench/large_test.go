@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -59,10 +60,16 @@ func rest1000(r *rig) {
 	r.watchRest("1,000 nodes and 10,000 pods", untargeted, 100)
 
 	edit := r.WriteFile("edit.yaml", strings.Replace(largeCluster, "cx23, locations: [fsn1, nbg1, hel1], replicas: 0", "cx33, locations: [fsn1, nbg1, hel1], replicas: 900", 1))
-	start := time.Now()
-	plan := r.Lotse("plan", "-f", edit)
-	report("  `lotse plan` of a new server type for 900", time.Since(start).Seconds(), 2, "s")
-	require.Contains(r.b, plan, "cx33")
+	seconds := make([]float64, 5)
+	for i := range seconds {
+		start := time.Now()
+		require.Contains(r.b, r.Lotse("plan", "-f", edit), "900 to replace")
+		seconds[i] = time.Since(start).Seconds()
+	}
+	report("  `lotse plan` of a new server type for 900, the first call", seconds[0], 2, "s")
+	slices.Sort(seconds)
+	report("  the median of five", seconds[2], 2, "s")
+	report("  the slowest", seconds[4], untargeted, "s")
 }
 
 // runPods fills a set until so many pods run in all. They skip the scheduler, which is not what is measured.
