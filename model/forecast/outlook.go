@@ -65,7 +65,9 @@ type Change struct {
 	// CloudID is set for a server or machine that is deleted.
 	CloudID string `json:"-"`
 	// Replaces names the node whose place an added one takes.
-	Replaces   string `json:"replaces,omitempty"`
+	Replaces string `json:"replaces,omitempty"`
+	// Autoscaled is true of one that is added for pending pods or spare room.
+	Autoscaled bool   `json:"autoscaled,omitempty"`
 	ServerType string `json:"serverType,omitempty"`
 	Location   string `json:"location,omitempty"`
 	Version    string `json:"version,omitempty"`

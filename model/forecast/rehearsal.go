@@ -160,7 +160,7 @@ func (r *rehearsal) noteServers(p *pass.State) {
 		change := Change{Step: step, Set: t.Set, Node: n.Name, ServerType: n.ServerType, Location: n.Location, Version: n.Version}
 		switch {
 		case t.From == model.Create && t.To.Rank() < model.Delete.Rank():
-			change.Action, change.Replaces = Add, n.Replaces
+			change.Action, change.Replaces, change.Autoscaled = Add, n.Replaces, n.BoughtFor != ""
 		case t.To == model.Deleted && t.From != model.Create && n.CloudID != "":
 			change.Action, change.CloudID = Remove, n.CloudID
 		default:
