@@ -39,7 +39,7 @@ const shunnedFor = time.Hour
 
 func (w *World) newChance(o *forecast.Outlook) chance {
 	c := chance{began: w.now, byLot: map[string]bool{}, shunning: w.now.Sub(stateOf[outages](w).last) < shunnedFor}
-	c.grew = slices.ContainsFunc(o.Changes, func(c forecast.Change) bool { return strings.Contains(c.Reason, "for pending pod") })
+	c.grew = slices.ContainsFunc(o.Changes, func(c forecast.Change) bool { return c.Autoscaled })
 	if w.leader != nil {
 		c.leader = w.leader.node
 	}
