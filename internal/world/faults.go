@@ -72,6 +72,8 @@ type callKind struct {
 	cloud, kube, change bool
 	// finishes is true of a change to a dead Node that someone else has deleted, which a pause does not hold up.
 	finishes bool
+	// protects is true of one that only adds the network's mark of deletion protection, which a pause does not hold up either.
+	protects bool
 }
 
 var (
@@ -103,7 +105,7 @@ func (a *agent) call(kind callKind, do func() error) error {
 			w.counts.Changes++
 		}
 		if kind.change && !kind.finishes {
-			w.checkMayChange(a)
+			w.checkMayChange(a, kind)
 		}
 		err = do()
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/lotse-k8s/lotse/label"
@@ -57,7 +58,11 @@ func create[T any](a *agent, kind cloud.ResourceKind, list *[]T, item T, head fu
 
 // change edits a resource, which must be ours.
 func change[T any](a *agent, list *[]T, id string, head func(*T) *cloud.Resource, edit func(i int) error) error {
-	return a.call(cloudWrite, func() error {
+	return changeAs(a, cloudWrite, list, id, head, edit)
+}
+
+func changeAs[T any](a *agent, kind callKind, list *[]T, id string, head func(*T) *cloud.Resource, edit func(i int) error) error {
+	return a.call(kind, func() error {
 		i := slices.IndexFunc(*list, func(item T) bool { return head(&item).ID == id })
 		if i < 0 {
 			return model.ErrNotFound
@@ -80,8 +85,11 @@ func (a *agent) CreateNetwork(_ context.Context, network cloud.Network) (cloud.N
 }
 
 func (a *agent) SetNetworkLabels(_ context.Context, id string, labels map[string]string) error {
-	networks := &a.world.resources.Networks
-	return change(a, networks, id, networkHead, func(i int) error {
+	networks, kind := &a.world.resources.Networks, cloudWrite
+	kind.protects = slices.ContainsFunc(*networks, func(n cloud.Network) bool {
+		return n.ID == id && n.Labels[label.Protected] == "" && maps.Equal(labels, withLabel(n.Labels, label.Protected, "true"))
+	})
+	return changeAs(a, kind, networks, id, networkHead, func(i int) error {
 		if err := a.world.faults.refused["network-labels"]; err != nil {
 			return err
 		}

@@ -24,8 +24,8 @@ func (w *World) wellAllAlong(s *server) bool {
 	return w.serving(s) && s.registered && (w.now.Sub(s.troubled) > benefitOfDoubt || s.troubled.Before(s.foundGood))
 }
 
-func (w *World) checkMayChange(a *agent) {
-	if a == w.leader && w.cluster.Spec.Paused {
+func (w *World) checkMayChange(a *agent, kind callKind) {
+	if a == w.leader && w.cluster.Spec.Paused && !kind.protects {
 		w.violate("something is changed while the cluster is paused")
 	}
 	// The hold is a label on the network. An agent that has never read that changes nothing but the marks on Nodes.
