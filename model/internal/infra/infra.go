@@ -19,31 +19,7 @@ import (
 // Ensure makes all that surrounds the servers match the spec. While it does match, it makes no request.
 // What fails is reported in the status.
 func Ensure(ctx context.Context, act model.Actions, p *pass.State) {
-	if p.Frozen || p.Blind {
-		return
-	}
-	firewalls := wantedFirewalls(p)
-	for _, part := range []struct {
-		name   string
-		ensure func(context.Context, model.Actions, *pass.State) error
-		needed bool // by every order
-	}{
-		{"the network", ensureNetwork, true},
-		{"the SSH keys", ensureSSHKeys, true},
-		{"the firewalls", firewalls.ensureOwn, true},
-		{"the firewalls' selectors", removeWideSelectors, false},
-		{"the firewalls that are left over", firewalls.removeLeftovers, false}, // first, since a server takes only five
-		{"the firewalls of access.rules", firewalls.ensureRuled, false},
-		{"the names and labels", firewalls.putBackNames, false}, // first, so that no Service goes on changing the load balancer
-		{"the load balancer", ensureBalancer, false},
-		{"the load balancer's settings", mendBalancer, false},
-		{"the ingress's load balancer", ensureIngress, false},
-		{"the Services' load balancers", labelServiceBalancers, false},
-		{"the placement groups", ensureGroups, false},
-		{"the deletion protection", markProtection, false},
-		{"the rescue firewall", removeExpiredRescue, false},
-		{"the API's floating address", ensureAPIAddress, p.Memory.Runner.Founding == model.FoundNew},
-	} {
+	for _, part := range partsOf(p) {
 		ensure := func() error { return isolate(p, part.name, rereadAfter(p, part.ensure(ctx, act, p))) }
 		err := p.Memory.Backoffs.Try(retry.Resource.Of(part.name), p.Now, ensure, spacedOut)
 		if err == nil {
@@ -57,6 +33,40 @@ func Ensure(ctx context.Context, act model.Actions, p *pass.State) {
 		if model.IsCloudTrouble(err) || p.Network() == nil || errors.Is(err, model.ErrPending) || part.needed && p.Founding() {
 			return
 		}
+	}
+}
+
+type part struct {
+	name   string
+	ensure func(context.Context, model.Actions, *pass.State) error
+	needed bool // by every order
+}
+
+// partsOf returns those that may change now, in order.
+func partsOf(p *pass.State) []part {
+	protection := part{"the deletion protection", markProtection, false}
+	if !p.Blind && p.Frozen && protectsWhileFrozen(p) {
+		return []part{protection}
+	} else if p.Frozen || p.Blind {
+		return nil
+	}
+	firewalls := wantedFirewalls(p)
+	return []part{
+		{"the network", ensureNetwork, true},
+		{"the SSH keys", ensureSSHKeys, true},
+		{"the firewalls", firewalls.ensureOwn, true},
+		{"the firewalls' selectors", removeWideSelectors, false},
+		{"the firewalls that are left over", firewalls.removeLeftovers, false}, // first, since a server takes only five
+		{"the firewalls of access.rules", firewalls.ensureRuled, false},
+		{"the names and labels", firewalls.putBackNames, false}, // first, so that no Service goes on changing the load balancer
+		{"the load balancer", ensureBalancer, false},
+		{"the load balancer's settings", mendBalancer, false},
+		{"the ingress's load balancer", ensureIngress, false},
+		{"the Services' load balancers", labelServiceBalancers, false},
+		{"the placement groups", ensureGroups, false},
+		protection,
+		{"the rescue firewall", removeExpiredRescue, false},
+		{"the API's floating address", ensureAPIAddress, p.Memory.Runner.Founding == model.FoundNew},
 	}
 }
 

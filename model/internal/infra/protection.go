@@ -17,6 +17,11 @@ func markProtection(ctx context.Context, act model.Actions, p *pass.State) error
 	return err
 }
 
+// protectsWhileFrozen keeps a pause or a bad spec from leaving the cluster open to a delete. During a restore or a delete the labels are that command's.
+func protectsWhileFrozen(p *pass.State) bool {
+	return p.Spec.DeletionProtection && p.Network() != nil && p.Network().Labels[label.Deleting] == "" && !p.RestoreHeld()
+}
+
 // markNetwork sets or removes a label, and reports whether that is done.
 // It waits for a new reading: Hetzner replaces all labels, and commands add some to the network.
 func markNetwork(ctx context.Context, act model.Actions, p *pass.State, key string, wanted bool) (done bool, err error) {
