@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
@@ -67,8 +68,12 @@ func (w *World) budgets() (budgets []*policyv1.PodDisruptionBudget) {
 		}
 		budgets = append(budgets, &policyv1.PodDisruptionBudget{
 			ObjectMeta: name,
-			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}}},
-			Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: int32(max(0, w.available(a)-a.MinAvailable))},
+			Spec: policyv1.PodDisruptionBudgetSpec{
+				Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}}, MinAvailable: new(intstr.FromInt(a.MinAvailable)),
+			},
+			Status: policyv1.PodDisruptionBudgetStatus{
+				DisruptionsAllowed: int32(max(0, w.available(a)-a.MinAvailable)), ExpectedPods: int32(len(a.pods)), DesiredHealthy: int32(a.MinAvailable),
+			},
 		})
 	}
 	return budgets
