@@ -55,7 +55,9 @@ func Of(ctx context.Context, act plan.Actions, edit Edit, now time.Time) (*Outlo
 	o.Marks = changedMarks(before, after)
 	o.Access = changedAccess(before.Spec, present.Spec)
 	o.After, o.AtMax = after.Cost(), costAtMax(after)
-	o.Waste = waste.Of(after.Cluster, present.Kube, after.Memory.Catalog.Value)
+	if len(present.Kube.Nodes) > 0 { // A new cluster's pods are yet to come.
+		o.Waste = waste.Of(after.Cluster, after.Kube, after.Memory.Catalog.Value)
+	}
 	o.takeJobs(world)
 	o.takePods(after, world)
 	o.warn(before, after, world, edit.Caller)

@@ -8,8 +8,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
@@ -37,6 +40,10 @@ func (r *readOnly) ReadDrivers() *driver.Report                                {
 func (r *readOnly) ListServers(context.Context) ([]cloud.Server, error)        { return r.servers, nil }
 func (r *readOnly) ReadVolumes(context.Context) ([]cloud.Volume, error)        { return nil, nil }
 func (r *readOnly) Parts(context.Context, system.Setup) ([]system.Part, error) { return nil, nil }
+
+func (r *readOnly) GetServer(context.Context, string) (cloud.Server, error) {
+	return cloud.Server{}, model.ErrNotFound // It is asked only for one that is not listed.
+}
 
 func (r *readOnly) ReadChannels(context.Context) (map[string]string, error) {
 	return map[string]string{"stable": release, "v1.36": release}, nil
@@ -105,26 +112,74 @@ func TestAnEditOfLabelsAndAnnotationsAloneIsShown(t *testing.T) {
 
 func TestARolloutMovesAPodThatNeedsASmallerOneBesideIt(t *testing.T) {
 	const node, inSet = "c-web-1", "nodeSelector: {lotse.dev/node-set: web}, "
+	outlook := edited(t, func(act *readOnly, cluster *model.Cluster) {
+		act.kube.Nodes[node].Labels[corev1.LabelHostname] = node
+		act.kube.Pods[node] = append(kubetest.Replicas(t, "cache", 1, "100m", inSet),
+			kubetest.Replicas(t, "shop", 1, "1", inSet+kubetest.AffinityTo("podAffinity", "cache", corev1.LabelHostname))...)
+		for _, pod := range act.kube.Pods[node] {
+			pod.Node, pod.Unschedulable = node, false
+		}
+		cluster.Spec.NodeSet("web").ServerType = "cx33"
+	})
+	require.Empty(t, outlook.Problems)
+	require.Equal(t, []string{node}, outlook.Removals())
+	require.Equal(t, Pods{Evicted: 2}, outlook.Pods)
+}
+
+// edited plans an edit of a cluster with one API server and one worker, after a change to what is read of it.
+func edited(t *testing.T, change func(*readOnly, *model.Cluster)) *Outlook {
 	now := time.Date(2027, time.January, 4, 12, 0, 0, 0, time.UTC)
 	act := &readOnly{kube: kube.Cluster{Nodes: map[string]*kube.Node{}, Pods: map[string][]*kube.Pod{}}}
 	applied := &model.ClusterSpec{Access: model.AccessSpec{LoadBalancer: new(false)}}
 	act.addSet(applied, "api", 1, true, now.Add(-time.Hour))
 	act.addSet(applied, "web", 1, false, now.Add(-time.Hour))
 	applied.SetDefaults()
-	act.kube.Nodes[node].Labels[corev1.LabelHostname] = node
-	act.kube.Pods[node] = append(kubetest.Replicas(t, "cache", 1, "100m", inSet),
-		kubetest.Replicas(t, "shop", 1, "1", inSet+kubetest.AffinityTo("podAffinity", "cache", corev1.LabelHostname))...)
-	for _, pod := range act.kube.Pods[node] {
-		pod.Node, pod.Unschedulable = node, false
-	}
 	own, cluster := identity, &model.Cluster{ObjectMeta: metav1.ObjectMeta{Name: "c", Generation: 1}, Spec: *applied.DeepCopy()}
-	own.Network, cluster.Spec.NodeSet("web").ServerType = applied.Network, "cx33"
-
+	own.Network = applied.Network
+	change(act, cluster)
 	outlook, err := Of(t.Context(), act, Edit{Identity: own, Cluster: cluster, Applied: applied}, now)
 	require.NoError(t, err)
-	require.Empty(t, outlook.Problems)
-	require.Equal(t, []string{node}, outlook.Removals())
-	require.Equal(t, Pods{Evicted: 2}, outlook.Pods)
+	return outlook
+}
+
+func TestWasteCountsThePodsThatANewNodeIsBoughtFor(t *testing.T) {
+	outlook := edited(t, func(act *readOnly, cluster *model.Cluster) {
+		act.kube.Pods[""] = kubetest.Replicas(t, "big", 1, "3", "")
+		cluster.Spec.NodeSets = append(cluster.Spec.NodeSets, model.NodeSetSpec{
+			Name: "auto", ServerType: "cx33", Locations: []string{"fsn1"}, Autoscaling: &model.SetAutoscaling{Max: 1},
+		})
+	})
+	require.True(t, outlook.Changes[0].Autoscaled)
+	require.Len(t, outlook.Waste, 3)
+	require.EqualValues(t, 3000, outlook.Waste[2].Requested.MilliCPU)
+}
+
+func TestRemovingAServerThatIsGoneSavesNothing(t *testing.T) {
+	outlook := edited(t, func(act *readOnly, cluster *model.Cluster) {
+		act.servers, act.kube.Nodes["c-web-1"].Ready = act.servers[:1], false
+		cluster.Spec.NodeSet("web").Replicas = new(int32(0))
+	})
+	require.Equal(t, []string{"c-web-1"}, outlook.Removals())
+	require.Equal(t, "0.00", outlook.Changes[0].Monthly)
+}
+
+func TestPodsThatAreEndingGiveABudgetNoRoomUnlessTheyComeBack(t *testing.T) {
+	for key, blocks := range map[string]bool{appsv1.DefaultDeploymentUniqueLabelKey: true, appsv1.StatefulSetPodNameLabel: false} {
+		outlook := edited(t, func(act *readOnly, cluster *model.Cluster) {
+			pods := kubetest.Replicas(t, "shop", 2, "100m", "")
+			for _, pod := range pods {
+				pod.Node, pod.Unschedulable, pod.Labels = "c-web-1", false, map[string]string{"app": "shop", key: "x"}
+			}
+			act.kube.Pods["c-web-1"], pods[1].Deadline = pods, time.Unix(1, 0)
+			act.kube.Budgets = []*policyv1.PodDisruptionBudget{{
+				ObjectMeta: metav1.ObjectMeta{Namespace: pods[0].Namespace, Name: "shop"},
+				Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "shop"}}, MinAvailable: new(intstr.FromInt32(1))},
+				Status:     policyv1.PodDisruptionBudgetStatus{ExpectedPods: 2, DesiredHealthy: 1},
+			}}
+			cluster.Spec.NodeSet("web").ServerType = "cx33"
+		})
+		require.Equal(t, blocks, len(outlook.Pods.Budgets) > 0, key)
+	}
 }
 
 func BenchmarkPlan1000Nodes10000Pods(b *testing.B) {

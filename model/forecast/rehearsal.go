@@ -31,6 +31,8 @@ type rehearsal struct {
 	reasons map[Change]string
 	// spreads counts each set's tries to spread out. Those of a set that was crowded before are none of the edit's doing.
 	spreads map[string]int
+	// gone holds the servers that were off the bill before.
+	gone map[string]bool
 }
 
 // newRehearsal takes away what only delays the changes: a pause, the window, and the job or canary that is under way.
@@ -48,8 +50,12 @@ func newRehearsal(o *Outlook, world *standin.World, edit Edit, present *pass.Sta
 			n.Maintenance = nil
 		}
 	}
+	gone := map[string]bool{}
+	for _, n := range present.Nodes.Where(func(n *pass.Node) bool { return n.CloudID != "" && n.Server == nil && !n.OnMachine() }) {
+		gone[n.CloudID] = true
+	}
 	memory := plan.NewRehearsal(edit.Identity, runnerFor(present, edit.Leader))
-	return &rehearsal{outlook: o, world: world, memory: memory, cluster: cluster, now: present.Now, reasons: map[Change]string{}, spreads: spreads}
+	return &rehearsal{outlook: o, world: world, memory: memory, cluster: cluster, now: present.Now, reasons: map[Change]string{}, spreads: spreads, gone: gone}
 }
 
 // runnerFor is `lotse create` for a new cluster. A running one's agent can give a new API server only its own binary.
@@ -168,6 +174,9 @@ func (r *rehearsal) noteServers(p *pass.State) {
 		}
 		change.Reason = r.world.Unknown(r.reasons[Change{Action: change.Action, Node: n.Name}])
 		change.Monthly = p.Memory.Catalog.Value.For(n.Private()).MonthlyPrice(n.ServerType, n.Location)
+		if r.gone[n.CloudID] {
+			change.Monthly = cloud.Money(0)
+		}
 		if n.OnHost() {
 			change.ServerType, change.Location, change.Monthly = OwnHost, n.PublicIP, cloud.Money(0)
 		}

@@ -49,8 +49,7 @@ type survey struct {
 	prices  *cloud.Catalog
 }
 
-// Of goes by the nodes in the cluster's status, and by the pods on the Nodes that carry each set's label.
-// In a forecast those differ. The catalog may be nil.
+// Of goes by the nodes in the cluster's status, and by the pods on the Nodes that carry each set's label. The catalog may be nil.
 func Of(cluster *model.Cluster, known *kube.Cluster, catalog *cloud.Catalog) (all []Set) {
 	if known == nil || len(known.Nodes) == 0 {
 		return nil
@@ -102,7 +101,7 @@ func (s survey) sum() Set {
 	return set
 }
 
-// roomOf estimates that of a node which is only planned.
+// roomOf estimates that of a node which has lost its Node.
 func (s survey) roomOf(n *model.NodeStatus) kube.Amounts {
 	if node := s.known.Nodes[n.Name]; node != nil {
 		return node.Allocatable

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/lotse-k8s/lotse/model/internal/fit"
 	"github.com/lotse-k8s/lotse/model/internal/rank"
@@ -25,7 +27,7 @@ type pods struct {
 	lost  []string
 	// stirred is true if something has happened that may give a pending pod a place.
 	stirred bool
-	// headroom is what each budget allows once all its pods that have a node are healthy, and none has moved.
+	// headroom is what each budget allows once all its pods run.
 	headroom []int32
 	budgets  *fit.BudgetIndex
 }
@@ -37,15 +39,30 @@ func nameOf(pod *kube.Pod) podName { return podName{pod.Namespace, pod.Name} }
 func (ps *pods) copyPods() {
 	seen := ps.kube.Pods
 	ps.kube.Pods, ps.moved = make(map[string][]*kube.Pod, len(seen)), map[podName]bool{}
+	var ended []*kube.Pod
 	for node, pods := range seen {
 		ps.kube.Pods[node] = slices.DeleteFunc(slices.Clone(pods), func(pod *kube.Pod) bool { return !pod.Lasting() })
+		for _, pod := range pods {
+			if !pod.Lasting() && pod.Labels[appsv1.StatefulSetPodNameLabel] == "" { // A StatefulSet's has no successor yet.
+				ended = append(ended, &kube.Pod{Namespace: pod.Namespace, Labels: pod.Labels})
+			}
+		}
 	}
 	ps.budgets = fit.NewBudgetIndex(ps.kube.Budgets)
-	pending := ps.budgets.Count(ps.kube.Pods[""])
+	surplus := ps.budgets.Count(ended)
 	for _, b := range ps.kube.Budgets {
-		ps.headroom = append(ps.headroom, max(b.Status.DisruptionsAllowed, b.Status.ExpectedPods-b.Status.DesiredHealthy-pending[b])+pending[b])
+		ps.headroom = append(ps.headroom, headroomOf(b, surplus[b]))
 	}
 	ps.countBudgets()
+}
+
+// headroomOf knows that under a whole minAvailable Kubernetes expects every pod that there is, and otherwise the controllers' replicas.
+func headroomOf(b *policyv1.PodDisruptionBudget, ended int32) int32 {
+	expected := b.Status.ExpectedPods
+	if least := b.Spec.MinAvailable; least != nil && least.Type == intstr.Int {
+		expected -= ended
+	}
+	return max(b.Status.DisruptionsAllowed, expected-b.Status.DesiredHealthy)
 }
 
 // countBudgets takes each pod that has a node to be healthy.
