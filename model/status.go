@@ -212,7 +212,7 @@ type NodeStatus struct {
 	Ordered bool `json:"ordered,omitempty"`
 	// When it went into service.
 	Joined metav1.Time `json:"joined,omitzero"`
-	// What is wrong with it while it is in service: ServerOff, NoNode, NotReady, ServerMissing or EtcdDown. A dead one can be ServerMissing too.
+	// What is wrong with it while it is in service: ServerOff, NoNode, NotReady, ServerMissing or EtcdDown. A dead one can be ServerMissing too, and one that a restore has powered off ServerOff.
 	Trouble Trouble `json:"trouble,omitempty"`
 	// The latest reset or rejoin by the agent.
 	Intervention *Intervention `json:"intervention,omitempty"`

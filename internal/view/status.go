@@ -241,8 +241,9 @@ func setSummary(set *model.NodeSetStatus, spec *model.NodeSetSpec) string {
 		waitingFor = "" // That node's own line says it.
 	}
 	unwell := slices.DeleteFunc(slices.Clone(set.Nodes), func(n *model.NodeStatus) bool { return !isUnwell(n) })
+	off := slices.DeleteFunc(slices.Clone(set.Nodes), func(n *model.NodeStatus) bool { return !neverBoots(n) })
 	return sentence(fmt.Sprintf("%d/%d active", set.Active, set.Target), some(len(unwell), "of them unwell"),
-		some(set.Booting, "booting"), some(set.Leaving, "leaving"), some(set.Outdated, "outdated"), some(set.Kept, "kept"),
+		some(set.Booting-len(off), "booting"), some(len(off), "off"), some(set.Leaving, "leaving"), some(set.Outdated, "outdated"), some(set.Kept, "kept"),
 		setKind(spec), waiting(waitingFor))
 }
 
@@ -269,8 +270,11 @@ func waiting(what string) string {
 
 func isUnwell(n *model.NodeStatus) bool { return n.InService() && n.Trouble != "" }
 
+// neverBoots is true of a server that a restore has powered off, and that its snapshot did not know.
+func neverBoots(n *model.NodeStatus) bool { return n.Booting() && n.Trouble == model.ServerOff }
+
 func troubleText(n *model.NodeStatus) string {
-	if !isUnwell(n) {
+	if !isUnwell(n) && !neverBoots(n) {
 		return ""
 	}
 	return bad.Render(cmp.Or(n.Trouble.Words(), escape.Line(string(n.Trouble))))

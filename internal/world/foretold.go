@@ -17,8 +17,11 @@ var _ = add(subject{
 		// after an edit of a settled cluster: the agent must do exactly what `plan` says. An edit that stalls is taken back.
 		"as-foretold": (*World).checkForetold,
 	},
-	tick:      (*World).noteServers,
-	checkSave: (*World).noteAutoscaler,
+	tick: (*World).noteServers,
+	checkSave: func(w *World, after *model.ClusterStatus) {
+		w.noteAutoscaler(after)
+		w.noteReady(after)
+	},
 })
 
 // aftermath is what has really happened since a forecast. Its maps are nil at other times.
@@ -27,6 +30,8 @@ type aftermath struct {
 	servers map[string]*server
 	// jobs holds the needs that each node has had.
 	jobs map[string][]system.Need
+	// ready is when the edit was first answered with Ready, where `lotse apply` ends.
+	ready time.Time
 	chance
 }
 
@@ -40,6 +45,7 @@ func (w *World) noteServers() {
 		if ours(s.Labels) && s.own == nil && a.servers[s.ID] == nil {
 			a.servers[s.ID] = s
 			a.noteOrder(w, s)
+			w.checkNotReadyYet("the order of " + s.Name)
 		}
 	}
 }
@@ -49,6 +55,21 @@ func (w *World) noteJob(s *server, task system.Task, need system.Need) {
 	a := stateOf[aftermath](w)
 	if a.jobs != nil && (task == system.TaskSettings || task == system.TaskRelease) && !slices.Contains(a.jobs[s.node], need) {
 		a.jobs[s.node] = append(a.jobs[s.node], need)
+		w.checkNotReadyYet("a job on " + s.node)
+	}
+}
+
+func (w *World) noteReady(after *model.ClusterStatus) {
+	a := stateOf[aftermath](w)
+	if a.servers != nil && a.ready.IsZero() && after.ObservedGeneration == w.cluster.Generation && meta.IsStatusConditionTrue(after.Conditions, model.ConditionReady) {
+		a.ready = w.now
+	}
+}
+
+// checkNotReadyYet leaves out what comes much later, such as a set's spreading, and what follows the autoscaler's thrift.
+func (w *World) checkNotReadyYet(work string) {
+	if a := stateOf[aftermath](w); !a.ready.IsZero() && w.now.Sub(a.ready) < 30*time.Second && !a.thrifty {
+		w.violate("the edit is answered with Ready just before %s", work)
 	}
 }
 
@@ -63,7 +84,7 @@ func (w *World) checkForetold(string) error {
 		return nil
 	}
 	a := stateOf[aftermath](w)
-	*a = aftermath{map[string]*server{}, map[string][]system.Need{}, w.newChance(outlook)}
+	*a = aftermath{servers: map[string]*server{}, jobs: map[string][]system.Need{}, chance: w.newChance(outlook)}
 	defer func() { *a = aftermath{} }()
 	w.noteServers()
 	had, before := maps.Clone(a.servers), w.holdings()

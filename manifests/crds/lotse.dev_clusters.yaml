@@ -2038,7 +2038,8 @@ spec:
                           trouble:
                             description: 'What is wrong with it while it is in service:
                               ServerOff, NoNode, NotReady, ServerMissing or EtcdDown.
-                              A dead one can be ServerMissing too.'
+                              A dead one can be ServerMissing too, and one that a
+                              restore has powered off ServerOff.'
                             type: string
                           version:
                             description: Its k3s release.

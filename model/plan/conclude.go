@@ -99,6 +99,8 @@ func summarize(p *pass.State) {
 				n.Trouble = n.Diagnose(p.Blind)
 			} else if n.Gone && n.Dead && n.Exists() {
 				n.Trouble = model.ServerMissing
+			} else if n.Booting() && n.Off() && !p.Blind && p.PredatesRestore(n) { // It was adopted, and will never boot.
+				n.Trouble = model.ServerOff
 			}
 			if n.InService() && !n.Off() && n.Notes.Retry.Err == nil && !n.DrainsForJob() {
 				n.WaitFor(n.Held)

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,7 +30,10 @@ func BrakeReasons() (names []string) {
 // deriveConditions settles all that the pass found into the conditions that kubectl wait, Flux and Argo CD read.
 func deriveConditions(p *pass.State) {
 	stalled, isStalled := gravest(p, model.ConditionStalled)
-	work := cmp.Or(workLeft(p), unconfirmed(p))
+	work := workLeft(p)
+	if work == "" {
+		work = unconfirmed(p)
+	}
 	switch {
 	case isStalled:
 		setCondition(p, model.ConditionReady, false, stalled.Reason.Name, stalled.Message)
@@ -91,8 +93,12 @@ func workLeft(p *pass.State) string {
 		add(set.Nodes.Count(is.InService, func(n *pass.Node) bool { return n.Trouble != "" && !n.InMaintenance() }), "not Ready")
 		add(set.Nodes.Count(is.InMaintenance, func(n *pass.Node) bool { return n.Maintenance.Task != system.TaskUpdates || n.Trouble != "" }), "in maintenance")
 		add(set.Nodes.Count(is.InService, func(n *pass.Node) bool { return n.Lags && !n.InMaintenance() }), "to change in place")
-		if !set.Postponed {
+		switch {
+		case set.Postponed:
+		case p.Frozen || p.Blind:
 			add(set.Outdated+nodeset.Unmarked(p, set), "to replace")
+		default:
+			add(set.Outdated, "to replace")
 		}
 		add(set.Active-set.Outdated-set.Target, "to remove")
 		add(set.Leaving-set.Nodes.Count(is.Going, is.OnlyTries), "leaving")

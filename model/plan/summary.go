@@ -9,19 +9,30 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lotse-k8s/lotse/model"
+	"github.com/lotse-k8s/lotse/model/internal/infra"
+	"github.com/lotse-k8s/lotse/model/internal/nodeset"
 	"github.com/lotse-k8s/lotse/model/internal/pass"
 	"github.com/lotse-k8s/lotse/model/internal/words"
 )
 
 // Ready's message is the one line that `kubectl get cluster` shows, so it must not look better than the other conditions.
 
-// unconfirmed keeps a cluster from turning Ready, or from answering an edit with Ready, while Hetzner cannot be read.
+// unconfirmed keeps a cluster from turning Ready, or from answering an edit with Ready, while Hetzner cannot be read,
+// or before the planners have seen what follows from this pass. Whoever waits for Ready would leave too soon.
 func unconfirmed(p *pass.State) string {
-	was := meta.FindStatusCondition(p.Status.Conditions, model.ConditionReady)
-	if !p.Blind || was != nil && was.Status == metav1.ConditionTrue && was.ObservedGeneration == p.Cluster.Generation {
-		return ""
+	switch was := meta.FindStatusCondition(p.Status.Conditions, model.ConditionReady); {
+	case was != nil && was.Status == metav1.ConditionTrue && was.ObservedGeneration == p.Cluster.Generation:
+	case p.Blind:
+		return "whether the servers match the spec is not known"
+	case p.Frozen || p.Founding():
+	case p.GathersPods:
+		return "pods are pending, and may call for more nodes"
+	case infra.APIAddressChanges(p):
+		return "the API's address is changing"
+	case pass.SetupHasChanged(p) || slices.ContainsFunc(p.Sets, func(set *pass.Set) bool { return nodeset.Unmarked(p, set) > 0 }):
+		return "the nodes have yet to follow the last change"
 	}
-	return "whether the servers match the spec is not known"
+	return ""
 }
 
 // withBrake puts what holds the work back before it.

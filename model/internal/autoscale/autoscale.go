@@ -130,7 +130,7 @@ func Plan(p *pass.State, memory *Notes, sets Sets) {
 		s.recall()
 	}
 	reviewSwaps(s)
-	if s.gathering() {
+	if p.GathersPods = s.gathering(); p.GathersPods {
 		s.keepStatus()
 		holdFallbacks(s)
 		return

@@ -47,6 +47,12 @@ func APIAddressToGiveBack(p *pass.State) *cloud.FloatingIP {
 	return address
 }
 
+// APIAddressChanges is true while an address is to be bought, given back, or put to use. The last takes a restart, which waits for the window.
+func APIAddressChanges(p *pass.State) bool {
+	return *p.Spec.Access.LoadBalancer && p.APIAddress() == "" || APIAddressToBuy(p) != nil || APIAddressToGiveBack(p) != nil ||
+		p.WindowOpen && pass.FloatingAPI(p) != nil && ServedAPIAddress(p) == ""
+}
+
 // ServedAPIAddress returns the floating address from when a server first answers there, or else "".
 func ServedAPIAddress(p *pass.State) string {
 	address := pass.FloatingAPI(p)

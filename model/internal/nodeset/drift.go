@@ -27,12 +27,14 @@ func MarkOutdated(p *pass.State) {
 	}
 }
 
-// Unmarked counts the nodes that would be marked as outdated, in a pass that may not decide that.
+// Unmarked counts the nodes that the next pass which may decide that would mark as outdated.
 func Unmarked(p *pass.State, set *pass.Set) int {
-	if !p.Frozen && !p.Blind || p.SpecErr != nil {
+	if p.SpecErr != nil {
 		return 0
 	}
-	return set.Nodes.Count(func(n *pass.Node) bool { return n.In(model.Active) && cmp.Or(n.AskedToGo(), drift(p, n)) != "" })
+	return set.Nodes.Count(func(n *pass.Node) bool {
+		return n.In(model.Active) && !n.OnHost() && cmp.Or(n.AskedToGo(), drift(p, n)) != ""
+	})
 }
 
 func markIfOutdated(p *pass.State, n *pass.Node) {

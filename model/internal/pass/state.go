@@ -58,6 +58,8 @@ type State struct {
 	Named []string
 	// IngressWish is for the ingress's load balancer.
 	IngressWish Wish
+	// GathersPods means that the autoscaler waits for more of them before it buys.
+	GathersPods bool
 	// StepDown asks the agent to leave the lead to another.
 	StepDown bool
 
