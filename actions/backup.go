@@ -56,13 +56,9 @@ func (s *SSH) withStore(ctx context.Context, secretName string, work func(contex
 	}
 	ctx, cancel := context.WithTimeout(ctx, backupLimit)
 	defer cancel()
-	data, err := s.config.ReadSecret(ctx, secretName)
+	location, err := s.bucketIn(ctx, secretName)
 	if err != nil {
-		return fmt.Errorf("read the Secret that spec.backup.s3SecretName names: %w", err)
-	}
-	location, err := snapshots.FromSecret(data)
-	if err != nil {
-		return fmt.Errorf("the Secret %s: %w", secretName, err)
+		return err
 	}
 	store, err := snapshots.Open(location, s.config.Key, s.config.Settings)
 	if err != nil {
@@ -70,4 +66,15 @@ func (s *SSH) withStore(ctx context.Context, secretName string, work func(contex
 	}
 	defer store.Close()
 	return work(ctx, store)
+}
+
+func (s *SSH) bucketIn(ctx context.Context, secretName string) (location snapshots.Location, err error) {
+	data, err := s.config.ReadSecret(ctx, secretName)
+	if err != nil {
+		return location, fmt.Errorf("read the Secret that spec.backup.s3SecretName names: %w", err)
+	}
+	if location, err = snapshots.FromSecret(data); err != nil {
+		return location, fmt.Errorf("the Secret %s: %w", secretName, err)
+	}
+	return location, nil
 }

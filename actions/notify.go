@@ -43,19 +43,23 @@ func newNotifier(config Config) *Notifier {
 // Beat implements [notify.Sender].
 func (n *Notifier) Beat(ctx context.Context, secret string, alive bool) (notify.Receivers, error) {
 	return poll(ctx, n.jobs, "heartbeat", [2]any{secret, alive}, func(ctx context.Context) (notify.Receivers, error) {
-		webhook, webhookErr := n.address(ctx, secret, notify.WebhookKey)
-		heartbeat, heartbeatErr := n.address(ctx, secret, notify.HeartbeatKey)
-		found := notify.Receivers{Webhook: webhook != nil, Heartbeat: heartbeat != nil}
-		switch {
-		case found.Heartbeat && alive:
-			found.BeatErr = n.call(notify.HeartbeatKey, (&http.Request{Method: http.MethodGet, URL: heartbeat, Header: http.Header{}}).WithContext(ctx))
-		case !found.Webhook && !found.Heartbeat && webhookErr == nil && heartbeatErr == nil:
-			return found, fmt.Errorf("the Secret kube-system/%s has neither the key %s nor %s", secret, notify.WebhookKey, notify.HeartbeatKey)
-		case found.Webhook:
-			found.BeatErr, heartbeatErr = heartbeatErr, nil
-		}
-		return found, cmp.Or(webhookErr, heartbeatErr)
+		return n.beat(ctx, secret, alive)
 	})
+}
+
+func (n *Notifier) beat(ctx context.Context, secret string, alive bool) (notify.Receivers, error) {
+	webhook, webhookErr := n.address(ctx, secret, notify.WebhookKey)
+	heartbeat, heartbeatErr := n.address(ctx, secret, notify.HeartbeatKey)
+	found := notify.Receivers{Webhook: webhook != nil, Heartbeat: heartbeat != nil}
+	switch {
+	case found.Heartbeat && alive:
+		found.BeatErr = n.call(notify.HeartbeatKey, (&http.Request{Method: http.MethodGet, URL: heartbeat, Header: http.Header{}}).WithContext(ctx))
+	case !found.Webhook && !found.Heartbeat && webhookErr == nil && heartbeatErr == nil:
+		return found, fmt.Errorf("the Secret kube-system/%s has neither the key %s nor %s", secret, notify.WebhookKey, notify.HeartbeatKey)
+	case found.Webhook:
+		found.BeatErr, heartbeatErr = heartbeatErr, nil
+	}
+	return found, cmp.Or(webhookErr, heartbeatErr)
 }
 
 // Notify implements [notify.Sender].

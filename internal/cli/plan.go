@@ -158,5 +158,9 @@ func (a *app) forecast(ctx context.Context, key keys.Recovery, tried forecast.Ed
 	config.Kubernetes, config.ReadSecret, config.Fleet, config.Listed = sources.Kubernetes, sources.ReadSecret, sources.Fleet, sources.Listed
 	act := actions.New(config)
 	defer act.Close()
-	return forecast.Of(ctx, act, tried, time.Now())
+	outlook, err := forecast.Of(ctx, act, tried, time.Now())
+	if err == nil {
+		outlook.Notes = append(outlook.Notes, act.CheckSecrets(ctx, &tried.Cluster.Spec)...)
+	}
+	return outlook, err
 }
