@@ -16,6 +16,7 @@ import (
 	"github.com/lotse-k8s/lotse/model"
 	"github.com/lotse-k8s/lotse/model/edit"
 	"github.com/lotse-k8s/lotse/model/forecast"
+	"github.com/lotse-k8s/lotse/model/project"
 	"github.com/lotse-k8s/lotse/rest"
 )
 
@@ -69,8 +70,9 @@ func (a *app) apply(ctx context.Context, file *specfile.File, yes bool, limit ti
 	if err := applyFile(ctx, planned, file); err != nil {
 		return err
 	}
-	if planned.Paused {
-		_, err := fmt.Fprintf(a.Stdout, "%s has the edit, and is paused: nothing follows until `lotse resume %[1]s`\n", name)
+	if held := project.ReportsHold(planned.stored); held || planned.Paused {
+		state := map[bool]string{true: "held after its restore", false: "paused"}[held]
+		_, err := fmt.Fprintf(a.Stdout, "%s has the edit, and is %s: nothing follows until `lotse resume %[1]s`\n", name, state)
 		return err
 	}
 	return a.followEdit(ctx, planned, limit)

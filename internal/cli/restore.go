@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/model/project"
@@ -24,7 +25,7 @@ type restoreRequest struct {
 func (a *app) restoreCommand() *cobra.Command {
 	var r restoreRequest
 	command := &cobra.Command{
-		Use:   "restore [SNAPSHOT | FILE | s3://BUCKET[/FOLDER]]",
+		Use:   "restore [SNAPSHOT | FILE | s3://BUCKET[/FOLDER] | NAME]",
 		Short: "Bring a cluster back, from the newest state that is left of it",
 		Long: `Looks at etcd's surviving members, the snapshots on the nodes and the bucket, shows what
 it has found and what it would do, and asks. It needs only the token and the recovery key.
@@ -36,7 +37,7 @@ then rebuilds the rest; if it would, nothing changes until you have run lotse re
 
 To go back in time, name a snapshot that it has shown, a file or a bucket. For a bucket that
 you name it reads AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_ENDPOINT_URL and AWS_REGION.`,
-		Example: `  lotse restore --cluster prod
+		Example: `  lotse restore prod
   lotse restore --key prod.key
   lotse restore prod.db --cluster prod
   lotse restore s3://my-backups --key prod.key`,
@@ -52,15 +53,24 @@ you name it reads AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_ENDPOINT_URL and
 	yes := yesFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		r.source, r.yes = optionalName(args), *yes
-		if r.keyFile == "" && r.name == "" {
-			return usagef("say which cluster to restore: give its name with --cluster, or its recovery key with --key")
-		}
-		if len(args) > 0 && r.source == "" { // A script's empty variable must not come to mean the newest.
+		switch {
+		case len(args) > 0 && r.source == "": // A script's empty variable must not come to mean the newest.
 			return usagef("the source is empty: name one, or leave it out")
+		case r.keyFile != "" || r.name != "":
+		case namesACluster(r.source):
+			r.name, r.source = r.source, ""
+		default:
+			return usagef("say which cluster to restore: give its name with --cluster, or its recovery key with --key")
 		}
 		return a.restore(command.Context(), r)
 	}
 	return command
+}
+
+// namesACluster is false of a snapshot's name, a path, a bucket, and a file that is there.
+func namesACluster(argument string) bool {
+	_, err := os.Stat(argument)
+	return len(content.IsDNS1123Label(argument)) == 0 && errors.Is(err, fs.ErrNotExist)
 }
 
 func (a *app) restore(ctx context.Context, r restoreRequest) error {

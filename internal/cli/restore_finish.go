@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -70,12 +69,8 @@ func (r *restoring) resumeIfHarmless(ctx context.Context, c *connection) error {
 	if err != nil {
 		return err
 	}
-	var lost []string
-	for _, change := range owned.Lost(outlook) {
-		lost = append(lost, change.Node)
-	}
-	if len(lost) > 0 {
-		return errors.Join(view.New(r.Stderr, r.Getenv).Plan(outlook), fmt.Errorf("its spec would delete %s. To keep what is there, apply your latest file first", strings.Join(lost, ", ")))
+	if lost := owned.Lost(outlook); len(lost) > 0 {
+		return errors.Join(view.New(r.Stderr, r.Getenv).Plan(outlook), project.WhyHeld(lost, cluster.Status.Versions.Current))
 	}
 	r.progress("Resuming, since that deletes no worker")
 	r.story.skip(cluster)

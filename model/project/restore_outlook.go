@@ -2,6 +2,8 @@ package project
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +19,7 @@ import (
 	"github.com/lotse-k8s/lotse/model/forecast"
 	"github.com/lotse-k8s/lotse/model/ingress"
 	"github.com/lotse-k8s/lotse/model/internal/pass"
+	"github.com/lotse-k8s/lotse/model/internal/release"
 	"github.com/lotse-k8s/lotse/model/kube"
 	"github.com/lotse-k8s/lotse/model/plan"
 )
@@ -98,6 +101,27 @@ func (e *Owned) Lost(outlook *forecast.Outlook) (lost []forecast.Change) {
 		lost = append(lost, forecast.Change{Action: "remove", Node: b.Name, Reason: "spec.ingress is off, so the address " + b.PublicIP + " is lost for good"})
 	}
 	return lost
+}
+
+// WhyHeld advises on what is [Owned.Lost]. No spec keeps a worker whose minor is ahead of the restored control plane's.
+func WhyHeld(lost []forecast.Change, restored string) error {
+	var bySpec, ahead, sentences []string
+	controlPlane, known := release.Parse(restored)
+	for _, change := range lost {
+		if worker, _ := release.Parse(change.Version); known && worker.Minor > controlPlane.Minor {
+			ahead = append(ahead, change.Node)
+		} else {
+			bySpec = append(bySpec, change.Node)
+		}
+	}
+	if len(bySpec) > 0 {
+		sentences = append(sentences, fmt.Sprintf("its spec would delete %s. To keep what is there, apply your latest file first", strings.Join(bySpec, ", ")))
+	}
+	if len(ahead) > 0 {
+		sentences = append(sentences, fmt.Sprintf("a resume deletes %s under any spec, since no worker may be a minor ahead of the snapshot's %s. "+
+			"Copy what you need off them with `lotse ssh` first", strings.Join(ahead, ", "), restored))
+	}
+	return errors.New(strings.Join(sentences, "; "))
 }
 
 // ReportsHold reports whether a status is from the agent of a restored cluster that is held.

@@ -10,6 +10,7 @@ import (
 	"github.com/lotse-k8s/lotse/model"
 	"github.com/lotse-k8s/lotse/model/backup"
 	"github.com/lotse-k8s/lotse/model/cloud"
+	"github.com/lotse-k8s/lotse/model/forecast"
 )
 
 func clusterInSnapshot() *model.Cluster {
@@ -141,4 +142,12 @@ func TestNewImageMustReachEveryAPIServerPresentAndToCome(t *testing.T) {
 	spec.NodeSets[0].FallbackServerTypes = []string{"cax11"}
 	_, _, err = ImageTargets(spec, catalog, servers)
 	assert.ErrorContains(t, err, "are arm and x86, and a built image serves one architecture: name a multi-architecture image in versions.agentImage")
+}
+
+func TestNoFileIsAdvisedForAWorkerThatIsAMinorAhead(t *testing.T) {
+	ahead, level := forecast.Change{Node: "web-6", Version: "v1.36.5+k3s1"}, forecast.Change{Node: "web-7", Version: "v1.35.10+k3s1"}
+	assert.NotContains(t, WhyHeld([]forecast.Change{ahead}, "v1.35.9+k3s1").Error(), "latest file")
+	both := WhyHeld([]forecast.Change{ahead, level}, "v1.35.9+k3s1")
+	assert.ErrorContains(t, both, "its spec would delete web-7. To keep")
+	assert.ErrorContains(t, both, "deletes web-6 under any spec")
 }
