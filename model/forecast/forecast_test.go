@@ -163,22 +163,37 @@ func TestRemovingAServerThatIsGoneSavesNothing(t *testing.T) {
 	require.Equal(t, "0.00", outlook.Changes[0].Monthly)
 }
 
-func TestPodsThatAreEndingGiveABudgetNoRoomUnlessTheyComeBack(t *testing.T) {
-	for key, blocks := range map[string]bool{appsv1.DefaultDeploymentUniqueLabelKey: true, appsv1.StatefulSetPodNameLabel: false} {
+func TestABudgetBlocksOnlyIfItWouldOnceAllPodsHaveSettled(t *testing.T) {
+	one, ending := new(intstr.FromInt32(1)), time.Unix(1, 0)
+	whole := policyv1.PodDisruptionBudget{
+		Spec: policyv1.PodDisruptionBudgetSpec{MinAvailable: one}, Status: policyv1.PodDisruptionBudgetStatus{ExpectedPods: 2, DesiredHealthy: 1},
+	}
+	byReplicas := policyv1.PodDisruptionBudget{
+		Spec: policyv1.PodDisruptionBudgetSpec{MaxUnavailable: one}, Status: policyv1.PodDisruptionBudgetStatus{ExpectedPods: 1, DisruptionsAllowed: 1},
+	}
+	for name, c := range map[string]struct {
+		budget policyv1.PodDisruptionBudget
+		second func(*kube.Pod)
+		blocks bool
+	}{
+		"the second pod ends":      {whole, func(pod *kube.Pod) { pod.Deadline = ending }, true},
+		"a StatefulSet's pod ends": {whole, func(pod *kube.Pod) { pod.Deadline, pod.Labels[appsv1.StatefulSetPodNameLabel] = ending, pod.Name }, false},
+		"a surge pod fits nowhere": {byReplicas, func(pod *kube.Pod) { pod.Node, pod.Requests.MilliCPU = "", 99_000 }, false},
+	} {
 		outlook := edited(t, func(act *readOnly, cluster *model.Cluster) {
 			pods := kubetest.Replicas(t, "shop", 2, "100m", "")
 			for _, pod := range pods {
-				pod.Node, pod.Unschedulable, pod.Labels = "c-web-1", false, map[string]string{"app": "shop", key: "x"}
+				pod.Node, pod.Unschedulable, pod.Labels = "c-web-1", false, map[string]string{"app": "shop"}
 			}
-			act.kube.Pods["c-web-1"], pods[1].Deadline = pods, time.Unix(1, 0)
-			act.kube.Budgets = []*policyv1.PodDisruptionBudget{{
-				ObjectMeta: metav1.ObjectMeta{Namespace: pods[0].Namespace, Name: "shop"},
-				Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "shop"}}, MinAvailable: new(intstr.FromInt32(1))},
-				Status:     policyv1.PodDisruptionBudgetStatus{ExpectedPods: 2, DesiredHealthy: 1},
-			}}
+			c.second(pods[1])
+			for _, pod := range pods {
+				act.kube.Pods[pod.Node] = append(act.kube.Pods[pod.Node], pod)
+			}
+			c.budget.Namespace, c.budget.Spec.Selector = pods[0].Namespace, &metav1.LabelSelector{MatchLabels: pods[0].Labels}
+			act.kube.Budgets = []*policyv1.PodDisruptionBudget{&c.budget}
 			cluster.Spec.NodeSet("web").ServerType = "cx33"
 		})
-		require.Equal(t, blocks, len(outlook.Pods.Budgets) > 0, key)
+		require.Equal(t, c.blocks, len(outlook.Pods.Budgets) > 0, name)
 	}
 }
 

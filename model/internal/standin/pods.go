@@ -49,20 +49,23 @@ func (ps *pods) copyPods() {
 		}
 	}
 	ps.budgets = fit.NewBudgetIndex(ps.kube.Budgets)
-	surplus := ps.budgets.Count(ended)
+	surplus, pending := ps.budgets.Count(ended), ps.budgets.Count(ps.kube.Pods[""])
 	for _, b := range ps.kube.Budgets {
-		ps.headroom = append(ps.headroom, headroomOf(b, surplus[b]))
+		ps.headroom = append(ps.headroom, headroomOf(b, surplus[b], pending[b]))
 	}
 	ps.countBudgets()
 }
 
 // headroomOf knows that under a whole minAvailable Kubernetes expects every pod that there is, and otherwise the controllers' replicas.
-func headroomOf(b *policyv1.PodDisruptionBudget, ended int32) int32 {
+func headroomOf(b *policyv1.PodDisruptionBudget, ended, pending int32) int32 {
 	expected := b.Status.ExpectedPods
 	if least := b.Spec.MinAvailable; least != nil && least.Type == intstr.Int {
 		expected -= ended
 	}
-	return max(b.Status.DisruptionsAllowed, expected-b.Status.DesiredHealthy)
+	if allowed := b.Status.DisruptionsAllowed; allowed > 0 { // A Deployment's surge is beyond its replicas. 0 may stand for less.
+		return max(allowed+pending, expected-b.Status.DesiredHealthy)
+	}
+	return max(0, expected-b.Status.DesiredHealthy)
 }
 
 // countBudgets takes each pod that has a node to be healthy.
