@@ -7,7 +7,7 @@ import (
 
 // Actions reads and changes what stands in the cluster for spec.ingress.
 type Actions interface {
-	// ReadIngress asks the API server itself, not a cache. If an Issuer is wanted, it reads as if there were one.
+	// ReadIngress asks the API server itself, not a cache. A forecast, which reads only once, says whether it wants an Issuer.
 	ReadIngress(ctx context.Context, wantsIssuer bool) (*Seen, error)
 	// PutIngressPart creates a part, or makes it as given. It leaves a HelmChartConfig alone.
 	PutIngressPart(ctx context.Context, part Part) error
@@ -72,7 +72,7 @@ type Seen struct {
 	// OtherCertManager is true if its resources are defined, and not by our chart.
 	OtherCertManager bool
 
-	// These are read only while there is an Issuer, or one is wanted.
+	// These are read only while there is an Issuer, or a forecast wants one.
 	Sites        []Site
 	Certificates []Issued
 }
