@@ -114,6 +114,12 @@ func (a *agent) PutFirewall(_ context.Context, firewall cloud.Firewall) (cloud.F
 	})
 }
 
+var _ = add(subject{commands: map[string]command{
+	"prompt-addresses": plain(func(w *World) { stateOf[promptAddresses](w).on = true }), // a new load balancer's is in the answer to its order
+}})
+
+type promptAddresses struct{ on bool }
+
 func (a *agent) CreateLoadBalancer(_ context.Context, balancer cloud.LoadBalancer) (cloud.LoadBalancer, error) {
 	if err := a.world.refuseBalancer(balancer.Type + "/" + balancer.Location); err != nil {
 		return cloud.LoadBalancer{}, a.call(cloudWrite, func() error { return err })
@@ -124,7 +130,9 @@ func (a *agent) CreateLoadBalancer(_ context.Context, balancer cloud.LoadBalance
 		list, balancer.MaxTargets = &a.world.serviceBalancers, 25
 	}
 	made, err := create(a, cloud.KindLoadBalancer, list, balancer, balancerHead)
-	made.PublicIP = "" // It shows only in a later read.
+	if !stateOf[promptAddresses](a.world).on {
+		made.PublicIP = "" // It shows only in a later read.
+	}
 	return made, err
 }
 

@@ -27,10 +27,10 @@ func unconfirmed(p *pass.State) string {
 	case p.Frozen || p.Founding():
 	case p.GathersPods:
 		return "pods are pending, and may call for more nodes"
-	case infra.APIAddressChanges(p):
+	case infra.APIAddressChanges(p) && !hasFound(p, pass.ReasonResourceFailed): // That may last, and its warning says more.
 		return "the API's address is changing"
-	case pass.SetupHasChanged(p) || slices.ContainsFunc(p.Sets, func(set *pass.Set) bool { return nodeset.Unmarked(p, set) > 0 }):
-		return "the nodes have yet to follow the last change"
+	case slices.ContainsFunc(p.Sets, func(set *pass.Set) bool { return nodeset.Unmarked(p, set) > 0 }):
+		return "nodes are about to be replaced"
 	}
 	return ""
 }
@@ -59,7 +59,7 @@ func atRest(p *pass.State) string {
 	}
 	var warnings []string
 	for _, r := range pass.Reasons {
-		if r.Condition == model.ConditionWarning && slices.ContainsFunc(p.Findings, func(f pass.Finding) bool { return f.Reason == r }) {
+		if r.Condition == model.ConditionWarning && hasFound(p, r) {
 			warnings = append(warnings, r.Name)
 		}
 	}
@@ -67,4 +67,8 @@ func atRest(p *pass.State) string {
 		message += "; warning: " + strings.Join(warnings, ", ")
 	}
 	return message
+}
+
+func hasFound(p *pass.State, reason pass.Reason) bool {
+	return slices.ContainsFunc(p.Findings, func(f pass.Finding) bool { return f.Reason == reason })
 }

@@ -2,7 +2,6 @@ package pass
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 	"time"
 
@@ -55,16 +54,6 @@ func SetupOf(p *State, kind Kind) system.Setup {
 		setup.Audit, setup.OIDC = *p.Spec.Access.Audit, p.Spec.Access.OIDC
 	}
 	return setup
-}
-
-// SetupHasChanged is true if the pass has done something that the next one renders other parts from.
-func SetupHasChanged(p *State) bool {
-	for kind, wanted := range p.Memory.Wanted {
-		if !reflect.DeepEqual(wanted.Setup, SetupOf(p, kind)) {
-			return true
-		}
-	}
-	return false
 }
 
 // Wanted is what the nodes of one kind should have, as of Time. Err tells of parts that are missing from it.
