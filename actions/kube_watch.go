@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/lru"
 
 	"github.com/lotse-k8s/lotse/manifests"
@@ -40,7 +41,10 @@ type caches struct {
 func (k *Kube) Watch(ctx context.Context, wake func()) error { return k.watch(ctx, inPages, wake) }
 
 // Fill is Watch for a command, which has more memory to spare than time.
-func (k *Kube) Fill(ctx context.Context) error { return k.watch(ctx, atOnce, func() {}) }
+// It logs only errors: client-go would tell the terminal of each watch that the command's end cuts off.
+func (k *Kube) Fill(ctx context.Context) error {
+	return k.watch(klog.NewContext(ctx, klog.FromContext(ctx).V(1)), atOnce, func() {})
+}
 
 func (k *Kube) watch(ctx context.Context, first metav1.ListOptions, wake func()) error {
 	c := &caches{}
