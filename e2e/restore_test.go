@@ -5,6 +5,7 @@ package e2e
 import (
 	"bytes"
 	"compress/bzip2"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -162,7 +163,11 @@ func TestLongRestoreAfterLosingAllAPIServersAndTheLaptop(t *testing.T) {
 	})
 
 	step("once resumed it rebuilds its control plane and keeps its workers", func(t *testing.T, s *sandboxtest.Sandbox) {
-		s.Edit(func(c *model.Cluster) { c.Spec.NodeSet("web").Replicas = new(int32(2)) })
+		latest := &model.Cluster{TypeMeta: metav1.TypeMeta{APIVersion: "lotse.dev/v1", Kind: model.Kind}, Spec: s.Cluster().Spec}
+		latest.Name, latest.Spec.NodeSet("web").Replicas = "prod", new(int32(2))
+		file, err := json.Marshal(latest)
+		require.NoError(t, err)
+		assert.Contains(t, s.Lotse("apply", "-f", s.WriteFile("latest.json", string(file)), "--yes"), "is held after its restore")
 		newLaptop.For(t).Lotse("resume", "--yes")
 		ready := s.AwaitReady()
 		assert.Equal(t, "5/5", ready.Status.Nodes)
