@@ -69,6 +69,7 @@ func TestLongAutoscaling(t *testing.T) {
 }
 
 func (c scaling) oneWave() {
+	steered{c.Sandbox, c.t}.awaitDNS(2) // Its second pod would preempt one of these.
 	// A cx33 takes 20, beside the few millicores of the add-ons.
 	longestGap := c.createPods("web", 200, "190m", func(*corev1.PodSpec) {})
 	arrived := time.Now()
