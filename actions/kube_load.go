@@ -11,6 +11,7 @@ import (
 
 // ReadLoad reads the Nodes, pods and DaemonSets once, which a viewer may do too.
 func (k *Kube) ReadLoad(ctx context.Context) (*kube.Cluster, error) {
+	atOnce := metav1.ListOptions{ResourceVersion: "0"} // from the API server's cache
 	nodes, err := k.core.Nodes().List(ctx, atOnce)
 	if err != nil {
 		return nil, fmt.Errorf("list the Nodes: %w", err)

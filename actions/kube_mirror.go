@@ -7,18 +7,16 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
 )
 
-var (
-	// inPages keeps the agent's memory small. atOnce takes the API server's cache in one request, which is several times quicker.
-	inPages = metav1.ListOptions{Limit: 250}
-	atOnce  = metav1.ListOptions{ResourceVersion: "0"}
-)
+// A page of whole objects takes many times the memory of all that is kept of them. A command
+// is further from the API server than the agent, so it asks for fewer and larger ones.
+const agentPage, commandPage = 250, 2000
 
 // A mirror is an informer that keeps only a small value of each object. An
 // update that leaves that value as it was, such as a heartbeat, is no change.
@@ -29,10 +27,10 @@ type mirror[V any] struct {
 	read atomic.Bool
 }
 
-// source is one kind of object, and how its list begins.
+// source is one kind of object, and how many of them to list at a time.
 type source struct {
 	*cache.ListWatch
-	first metav1.ListOptions
+	pageSize int64
 }
 
 // entry is what the informer holds in place of an object.
@@ -115,7 +113,7 @@ func (m *mirror[V]) news() (values []*V, changed bool) {
 	return values, true
 }
 
-// pagedList shrinks each page as it arrives. The informer's own list holds all the whole objects at once.
+// pagedList shrinks each page while the next is on its way. The informer's own list holds all the whole objects at once.
 type pagedList struct {
 	source
 	shrink cache.TransformFunc
@@ -126,20 +124,17 @@ func (pagedList) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (p pagedList) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	all := &metainternalversion.List{}
-	for options := p.first; ; {
+	pages := pager.ListPager{PageSize: p.pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		page, err := p.ListWatch.ListWithContext(ctx, options)
-		if err != nil {
-			return nil, err
+		if err == nil {
+			all.ResourceVersion = page.(metav1.ListInterface).GetResourceVersion()
 		}
-		err = meta.EachListItemWithAlloc(page, func(object runtime.Object) error {
-			item, err := p.shrink(object)
-			all.Items = append(all.Items, item.(runtime.Object))
-			return err
-		})
-		position := page.(metav1.ListInterface)
-		all.ResourceVersion, options.Continue = position.GetResourceVersion(), position.GetContinue()
-		if err != nil || options.Continue == "" {
-			return all, err
-		}
-	}
+		return page, err
+	}}
+	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		item, err := p.shrink(object)
+		all.Items = append(all.Items, item.(runtime.Object))
+		return err
+	})
+	return all, err
 }

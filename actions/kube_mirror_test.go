@@ -33,7 +33,7 @@ func TestAMirrorCatchesUpAfterALostWatch(t *testing.T) {
 			},
 		}
 		var changed []string
-		m := follow(t.Context(), source{nodes, inPages}, func(n *corev1.Node) *string { return &n.Name }, func(name *string) { changed = append(changed, *name) })
+		m := follow(t.Context(), source{nodes, agentPage}, func(n *corev1.Node) *string { return &n.Name }, func(name *string) { changed = append(changed, *name) })
 		lists <- []string{"stays", "goes"}
 		synctest.Wait()
 		before, _ := m.news()

@@ -101,7 +101,7 @@ func (a *app) plan(ctx context.Context, file *specfile.File) (*plannedEdit, erro
 	defer early.Wait()
 	ctx, cancel := context.WithTimeout(ctx, planLimit)
 	defer cancel()
-	defer debug.SetGCPercent(debug.SetGCPercent(400)) // Nearly all that the lists and the passes allocate is garbage at once.
+	defer debug.SetGCPercent(debug.SetGCPercent(300)) // Nearly all that the lists and the passes allocate is garbage at once.
 	read := sync.OnceValues(func() (*running, error) { return a.readRunning(ctx, file.Cluster.Name) })
 	if c, err := a.connect(file.Cluster.Name); err == nil && c.way != nil { // Another tool's context of that name is not ours to call.
 		early.Go(func() { _, _ = read() })
