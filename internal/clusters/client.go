@@ -41,7 +41,7 @@ type Client struct {
 	api dynamic.ResourceInterface
 	// heads gives metadata alone, which stays small however many nodes there are.
 	heads metadata.ResourceInterface
-	// raw is for what the agent does in every pass. As an unstructured object, a status takes many times its size.
+	// raw is for what the agent does in every pass, and each command at its start. As an unstructured object, a status takes many times its size.
 	raw rest.Interface
 }
 
@@ -60,15 +60,15 @@ func New(config *rest.Config) (*Client, error) {
 
 // Get asks the API server itself, so the answer is never older than an earlier write.
 func (c *Client) Get(ctx context.Context, name string) (*model.Cluster, error) {
-	text, err := answer(ctx, about(name, c.raw.Get()))
+	text, err := answer(ctx, ofClusters(c.raw.Get()).Name(name))
 	if err != nil {
 		return nil, err
 	}
 	return decodeJSON(text)
 }
 
-func about(name string, request *rest.Request) *rest.Request {
-	return request.AbsPath("apis", model.APIVersion).Resource(Resource.Resource).Name(name).SetHeader("Accept", runtime.ContentTypeJSON)
+func ofClusters(request *rest.Request) *rest.Request {
+	return request.AbsPath("apis", model.APIVersion).Resource(Resource.Resource).SetHeader("Accept", runtime.ContentTypeJSON)
 }
 
 // answer gives a refusal in the API's own words, which [rest.Request.DoRaw] drops.
@@ -89,13 +89,17 @@ func (c *Client) Version(ctx context.Context, name string) (string, error) {
 
 // List returns every Cluster. Unless someone has added another, that is the cluster's own.
 func (c *Client) List(ctx context.Context) ([]*model.Cluster, error) {
-	list, err := c.api.List(ctx, metav1.ListOptions{})
+	text, err := answer(ctx, ofClusters(c.raw.Get()))
 	if err != nil {
 		return nil, err
 	}
+	var list struct{ Items []json.RawMessage }
+	if err := json.Unmarshal(text, &list); err != nil {
+		return nil, fmt.Errorf("the list of Clusters cannot be read: %w", err)
+	}
 	all := make([]*model.Cluster, len(list.Items))
-	for i := range list.Items {
-		if all[i], err = decode(&list.Items[i]); err != nil {
+	for i, item := range list.Items {
+		if all[i], err = decodeJSON(item); err != nil {
 			return nil, err
 		}
 	}
@@ -165,7 +169,7 @@ func (c *Client) SaveStatus(ctx context.Context, cluster *model.Cluster) error {
 	if err != nil {
 		return err
 	}
-	text, err = answer(ctx, about(cluster.Name, c.raw.Put()).SubResource("status").Param("fieldManager", FieldManager).
+	text, err = answer(ctx, ofClusters(c.raw.Put()).Name(cluster.Name).SubResource("status").Param("fieldManager", FieldManager).
 		SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", metadataOnly).Body(text))
 	if err != nil {
 		return err
