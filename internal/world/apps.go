@@ -141,7 +141,7 @@ func (w *World) scale(a *app) {
 			}
 		}
 	}
-	for ; count < a.Replicas; count++ {
+	for ; count < a.Replicas && (!a.Bare || a.serial < a.Replicas); count++ {
 		pod := a.newPod()
 		pod.CreationTimestamp = metav1.NewTime(w.now.Truncate(time.Second)) // as the API stores it
 		a.pods, w.kube = append(a.pods, pod), nil

@@ -29,6 +29,8 @@ var _ = add(subject{
 type quirks struct {
 	// Unsafe pods are not safe to evict.
 	Unsafe bool
+	// Bare pods have no controller, so one that has gone is not made again.
+	Bare bool
 	// Claiming pods have a resource claim, which only the scheduler can judge.
 	Claiming bool
 	// PerNode, if set, is a limit that the scheduler keeps and the pods do not show.
@@ -42,6 +44,9 @@ type quirks struct {
 func (q quirks) apply(pod *corev1.Pod) {
 	if q.Unsafe {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, label.SafeToEvict, "false")
+	}
+	if q.Bare {
+		pod.OwnerReferences = nil
 	}
 	if q.Tolerant {
 		pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}

@@ -166,6 +166,9 @@ func (p *Pod) Lasting() bool { return !p.Finished && p.Deadline.IsZero() }
 // Workload reports whether the pod would need another node if its own went.
 func (p *Pod) Workload() bool { return p.Movable() && p.Lasting() }
 
+// Bare reports whether the pod has no controller, so that nothing would start it again.
+func (p *Pod) Bare() bool { return p.Owner == "" }
+
 // Anchored reports whether the pod keeps the autoscaler from removing its node.
 func (p *Pod) Anchored() bool { return p.Movable() && p.Anchor != NoAnchor }
 

@@ -32,7 +32,7 @@ func KeepLastReplicas(p *pass.State) {
 	for node, pods := range p.Kube.Pods {
 		n := p.ByName[node]
 		for _, pod := range pods {
-			if !pod.Movable() || pod.Owner == "" {
+			if !pod.Movable() || pod.Bare() {
 				continue
 			}
 			owner := [2]string{pod.Namespace, pod.Owner}

@@ -47,7 +47,7 @@ func homelessOf(p *pass.State, n *pass.Node, pods []*kube.Pod, more int) []*kube
 // needingHomes leaves out a pod that nothing would start again, and one whose data has been given up.
 func needingHomes(p *pass.State, n *pass.Node) []*kube.Pod {
 	return slices.DeleteFunc(slices.Clone(p.Kube.Pods[n.Name]), func(pod *kube.Pod) bool {
-		return !pod.Workload() || pod.Anchor == kube.NoController || len(pod.Claims) > 0 && n.Annotated(label.AbandonVolumes)
+		return !pod.Workload() || pod.Bare() || len(pod.Claims) > 0 && n.Annotated(label.AbandonVolumes)
 	})
 }
 

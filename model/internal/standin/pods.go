@@ -117,7 +117,7 @@ func (ps *pods) displace(node string, goes func(*kube.Pod) bool) {
 		case !goes(pod):
 			staying = append(staying, pod)
 		case pod.Resident:
-		case pod.Anchor == kube.NoController:
+		case pod.Bare():
 			ps.lost = append(ps.lost, pod.String())
 		default:
 			again := *pod
