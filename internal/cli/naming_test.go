@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lotse-k8s/lotse/internal/keys"
 	"github.com/lotse-k8s/lotse/label"
 )
 
@@ -42,7 +43,7 @@ func TestAClusterHasOneNameHoweverItIsGiven(t *testing.T) {
 	assert.Empty(t, d.Requests().Writes())
 }
 
-func TestRestoreTakesANameAloneForTheCluster(t *testing.T) {
+func TestRestoreTakesAPlainNameForTheCluster(t *testing.T) {
 	d := newDesk(t)
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.WriteFile("dump", nil, 0o600))
@@ -51,4 +52,25 @@ func TestRestoreTakesANameAloneForTheCluster(t *testing.T) {
 		assert.Equal(t, 2, code, argument)
 		assert.Contains(t, stderr, want, argument)
 	}
+}
+
+func TestRestoreChecksANameAgainstTheKey(t *testing.T) {
+	d, key := newDesk(t), keys.Generate()
+	d.network("shop", labels{label.ClusterID: key.ClusterID(), label.Cluster: "shop"})
+	require.NoError(t, keys.Save(d.vars["LOTSE_HOME"], "shop", key))
+	file := keys.Path(d.vars["LOTSE_HOME"], "shop")
+	for _, c := range []struct {
+		args []string
+		want string
+	}{
+		{[]string{"shop", "--key", file}, "nothing was found that shop could come back from"},
+		{[]string{"shop", "-c", "shop"}, "nothing was found that shop could come back from"},
+		{[]string{"blog", "--key", file}, "is that of shop, and not of blog"},
+		{[]string{"dump", "-c", "shop"}, "dump: no such file"},
+	} {
+		_, stderr, code := d.lotse("", append([]string{"restore"}, c.args...)...)
+		assert.NotZero(t, code, c.args)
+		assert.Contains(t, stderr, c.want, c.args)
+	}
+	assert.Empty(t, d.Requests().Writes())
 }

@@ -56,10 +56,9 @@ you name it reads AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_ENDPOINT_URL and
 		switch {
 		case len(args) > 0 && r.source == "": // A script's empty variable must not come to mean the newest.
 			return usagef("the source is empty: name one, or leave it out")
-		case r.keyFile != "" || r.name != "":
-		case namesACluster(r.source):
+		case namesACluster(r.source) && (r.name == "" || r.name == r.source):
 			r.name, r.source = r.source, ""
-		default:
+		case r.keyFile == "" && r.name == "":
 			return usagef("say which cluster to restore: give its name with --cluster, or its recovery key with --key")
 		}
 		return a.restore(command.Context(), r)
