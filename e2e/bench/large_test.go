@@ -76,7 +76,14 @@ func rest1000(r *rig) {
 func (r *rig) runPods(set string, total int) {
 	nodes, err := r.kube.Core.Nodes().List(r.b.Context(), metav1.ListOptions{LabelSelector: label.NodeSet + "=" + set})
 	require.NoError(r.b, err)
-	r.createPods(total-r.pods, "10m", func(i int, spec *corev1.PodSpec) { spec.NodeName = nodes.Items[i%len(nodes.Items)].Name })
+	// With a controller, a plan has to find each a new place. A ReplicaSet would make pods of its own.
+	owner := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "owner-"}}
+	owner, err = r.kube.Core.ConfigMaps(metav1.NamespaceDefault).Create(r.b.Context(), owner, metav1.CreateOptions{})
+	require.NoError(r.b, err)
+	r.createPods(total-r.pods, "10m", func(i int, pod *corev1.Pod) {
+		pod.Spec.NodeName = nodes.Items[i%len(nodes.Items)].Name
+		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}
+	})
 	r.Await("the pods to run", func() error {
 		pending, err := r.kube.Core.Pods(metav1.NamespaceDefault).List(r.b.Context(), metav1.ListOptions{FieldSelector: "status.phase=Pending", Limit: 1})
 		if err == nil && len(pending.Items) > 0 {

@@ -128,12 +128,12 @@ func (r *rig) firstCall(pattern string, since time.Time) float64 {
 }
 
 // createPods makes pods as a Helm chart's would be, a hundred to an app.
-func (r *rig) createPods(count int, cpu string, place func(i int, spec *corev1.PodSpec)) {
+func (r *rig) createPods(count int, cpu string, place func(i int, pod *corev1.Pod)) {
 	var creating errgroup.Group
 	creating.SetLimit(8)
 	for range count {
 		pod := newPod(r.pods, cpu)
-		place(r.pods, &pod.Spec)
+		place(r.pods, pod)
 		r.pods++
 		creating.Go(func() error {
 			_, err := r.kube.Core.Pods(metav1.NamespaceDefault).Create(r.b.Context(), pod, metav1.CreateOptions{})

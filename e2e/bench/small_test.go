@@ -109,7 +109,7 @@ func replace(r *rig) {
 
 func autoscale(r *rig) {
 	start := time.Now()
-	r.createPods(200, "190m", func(_ int, spec *corev1.PodSpec) { spec.NodeSelector = map[string]string{label.NodeSet: "auto"} })
+	r.createPods(200, "190m", func(_ int, pod *corev1.Pod) { pod.Spec.NodeSelector = map[string]string{label.NodeSet: "auto"} })
 	arrived := time.Now()
 	r.await(func(cluster *model.Cluster) bool { return cluster.Status.NodeSet("auto").Active > 0 })
 	orders := r.calls(start).Matching("POST /servers").Containing("bench-auto-")

@@ -97,7 +97,7 @@ func spare(r *rig) {
 // burst requests two cores of a set, and returns the seconds until all its pods run.
 func (r *rig) burst(set string) float64 {
 	began := time.Now()
-	r.createPods(8, "250m", func(_ int, spec *corev1.PodSpec) { spec.NodeSelector = map[string]string{label.NodeSet: set} })
+	r.createPods(8, "250m", func(_ int, pod *corev1.Pod) { pod.Spec.NodeSelector = map[string]string{label.NodeSet: set} })
 	r.Await("the pods to run", func() error {
 		pods, err := r.kube.Core.Pods(metav1.NamespaceDefault).List(r.b.Context(), metav1.ListOptions{FieldSelector: "status.phase!=Running"})
 		if err == nil && len(pods.Items) > 0 {
