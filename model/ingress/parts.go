@@ -7,7 +7,7 @@ import (
 
 // Actions reads and changes what stands in the cluster for spec.ingress.
 type Actions interface {
-	// ReadIngress asks the API server itself, not a cache. It reads certificates and sites only if there is an Issuer, or one is wanted.
+	// ReadIngress asks the API server itself, not a cache. A forecast, which reads only once, says whether it wants an Issuer.
 	ReadIngress(ctx context.Context, wantsIssuer bool) (*Seen, error)
 	// PutIngressPart creates a part, or makes it as given. It leaves a HelmChartConfig alone.
 	PutIngressPart(ctx context.Context, part Part) error

@@ -75,7 +75,7 @@ func (m *Memory) read(ctx context.Context, act ingress.Actions, p *pass.State) b
 	if !m.reading.OlderThan(every, p.Now) && m.reading.Time.After(p.Memory.Edited) {
 		return false
 	}
-	seen, err := act.ReadIngress(ctx, p.Spec.Ingress.Enabled && p.Spec.Ingress.ACMEEmail != "")
+	seen, err := act.ReadIngress(ctx, false)
 	if m.reading.Time, m.reading.Err = p.Now, err; err == nil {
 		m.reading.Value = seen
 	}

@@ -30,9 +30,10 @@ type Addon struct {
 }
 
 // ReadIngress takes what is installed to come to work, and what is being removed to be gone.
-func (ad *addons) ReadIngress(ctx context.Context, wantsIssuer bool) (*ingress.Seen, error) {
+func (ad *addons) ReadIngress(ctx context.Context, _ bool) (*ingress.Seen, error) {
 	if ad.seen == nil {
 		ad.seen = &answer[*ingress.Seen]{}
+		wantsIssuer := ad.p.Spec.Ingress.Enabled && ad.p.Spec.Ingress.ACMEEmail != ""
 		if ad.seen.value, ad.seen.err = ad.source.ReadIngress(ctx, wantsIssuer); ad.seen.err == nil {
 			seen := *ad.seen.value
 			seen.Traefik, seen.CertManager, seen.Issuer = settled(seen.Traefik), settled(seen.CertManager), settled(seen.Issuer)
