@@ -20,7 +20,7 @@ func (k *Kube) WatchLeases(ctx context.Context, wake func()) {
 	beats := &heartbeats{now: time.Now}
 	leases := cache.NewListWatchFromClient(k.coordination.RESTClient(), "leases", corev1.NamespaceNodeLease, fields.Everything())
 	whole := func(lease any) (any, error) { return lease, nil }
-	go cache.NewReflector(pagedList{source{leases, agentPage}, whole}, &coordinationv1.Lease{}, beats, 0).RunWithContext(ctx)
+	go cache.NewReflector(pagedList{source{leases, agentPages}, whole}, &coordinationv1.Lease{}, beats, 0).RunWithContext(ctx)
 	defer k.quiet.Store(nil)
 	for last := map[string]bool{}; clock.Sleep(ctx, time.Second) == nil; {
 		if quiet := beats.quiet(); !maps.Equal(quiet, last) {

@@ -14,9 +14,15 @@ import (
 	"k8s.io/client-go/tools/pager"
 )
 
-// A page of whole objects takes many times the memory of all that is kept of them. A command
-// is further from the API server than the agent, so it asks for fewer and larger ones.
-const agentPage, commandPage = 250, 2000
+// paging is how to list. A page of whole objects takes many times the memory of all that is kept of them.
+type paging struct {
+	size int64
+	// mayLag takes what the API server has cached, which spares etcd.
+	mayLag bool
+}
+
+// A command is further from the API server than the agent, so it asks for fewer pages. And it acts on none of them.
+var agentPages, commandPages = paging{size: 250}, paging{size: 2000, mayLag: true}
 
 // A mirror is an informer that keeps only a small value of each object. An
 // update that leaves that value as it was, such as a heartbeat, is no change.
@@ -27,10 +33,10 @@ type mirror[V any] struct {
 	read atomic.Bool
 }
 
-// source is one kind of object, and how many of them to list at a time.
+// source is one kind of object, and how to list it.
 type source struct {
 	*cache.ListWatch
-	pageSize int64
+	paging
 }
 
 // entry is what the informer holds in place of an object.
@@ -122,9 +128,13 @@ type pagedList struct {
 // IsWatchListSemanticsUnSupported declines a stream in place of the list, which not every API server can give.
 func (pagedList) IsWatchListSemanticsUnSupported() bool { return true }
 
-func (p pagedList) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+func (p pagedList) ListWithContext(ctx context.Context, asked metav1.ListOptions) (runtime.Object, error) {
 	all := &metainternalversion.List{}
-	pages := pager.ListPager{PageSize: p.pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	pages := pager.ListPager{PageSize: p.size, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		// An informer takes any version, "0", unless a list has expired. The API server would not page that.
+		if p.mayLag && asked.ResourceVersion == "0" && options.Continue == "" {
+			options.ResourceVersion, options.ResourceVersionMatch = "1", metav1.ResourceVersionMatchNotOlderThan
+		}
 		page, err := p.ListWatch.ListWithContext(ctx, options)
 		if err == nil {
 			all.ResourceVersion = page.(metav1.ListInterface).GetResourceVersion()

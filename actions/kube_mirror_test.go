@@ -33,7 +33,7 @@ func TestAMirrorCatchesUpAfterALostWatch(t *testing.T) {
 			},
 		}
 		var changed []string
-		m := follow(t.Context(), source{nodes, agentPage}, func(n *corev1.Node) *string { return &n.Name }, func(name *string) { changed = append(changed, *name) })
+		m := follow(t.Context(), source{nodes, agentPages}, func(n *corev1.Node) *string { return &n.Name }, func(name *string) { changed = append(changed, *name) })
 		lists <- []string{"stays", "goes"}
 		synctest.Wait()
 		before, _ := m.news()
@@ -48,4 +48,31 @@ func TestAMirrorCatchesUpAfterALostWatch(t *testing.T) {
 		assert.Same(t, before[1], values[1], "what has not changed is held once")
 		assert.ElementsMatch(t, []string{"goes", "comes"}, changed)
 	})
+}
+
+func TestOnlyACommandListsFromTheCacheAndNotOnceThatHasExpired(t *testing.T) {
+	for pages, want := range map[paging][]metav1.ListOptions{
+		agentPages:   {{Limit: 250}, {Limit: 250, Continue: "more"}, {Limit: 250}},
+		commandPages: {{Limit: 2000, ResourceVersion: "1", ResourceVersionMatch: "NotOlderThan"}, {Limit: 2000, Continue: "more"}, {Limit: 2000}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var asked []metav1.ListOptions
+			nodes := &cache.ListWatch{
+				ListWithContextFunc: func(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
+					switch asked = append(asked, options); len(asked) {
+					case 1:
+						return &corev1.NodeList{ListMeta: metav1.ListMeta{Continue: "more"}}, nil
+					case 2:
+						return nil, apierrors.NewResourceExpired("too old")
+					}
+					return &corev1.NodeList{}, nil
+				},
+				WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil },
+			}
+			m := follow(t.Context(), source{nodes, pages}, func(n *corev1.Node) *string { return &n.Name }, func(*string) {})
+			synctest.Wait()
+			assert.True(t, m.HasSynced())
+			assert.Equal(t, want, asked)
+		})
+	}
 }

@@ -59,7 +59,7 @@ func TestKube(t *testing.T) {
 	known, err := NewKube(api.Agent)
 	require.NoError(t, err)
 	rig := &kubeRig{Kube: known, api: api, admin: coreclient.NewForConfigOrDie(api.Admin)}
-	for i := range agentPage {
+	for i := range agentPages.size {
 		rig.addPod(t, fmt.Sprint("filler-", i), "crowded")
 	}
 	require.Nil(t, known.ReadKube(), "an empty cluster is not the same as not knowing")
@@ -112,7 +112,7 @@ func (r *kubeRig) firstReadIsWhole(t *testing.T) {
 	kube := r.ReadKube()
 	assert.Contains(t, kube.Nodes, "first")
 	assert.Len(t, kube.Pods["first"], 2)
-	assert.Len(t, kube.Pods["crowded"], agentPage)
+	assert.Len(t, kube.Pods["crowded"], int(agentPages.size))
 	assert.Equal(t, map[string][]string{"first": {"pv-1"}}, kube.Attachments)
 	assert.Equal(t, "pv-1", kube.Volumes["default/data"].Name)
 	assert.Equal(t, "keep-db", kube.Budgets[0].Name)

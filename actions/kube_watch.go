@@ -38,17 +38,17 @@ type caches struct {
 
 // Watch returns once the caches are full, and keeps them current until ctx ends.
 // It calls wake, which must not block, after a change that should not wait for the next pass.
-func (k *Kube) Watch(ctx context.Context, wake func()) error { return k.watch(ctx, agentPage, wake) }
+func (k *Kube) Watch(ctx context.Context, wake func()) error { return k.watch(ctx, agentPages, wake) }
 
 // Fill is Watch for a command. It logs only errors: client-go would tell the terminal of each watch that the command's end cuts off.
 func (k *Kube) Fill(ctx context.Context) error {
-	return k.watch(klog.NewContext(ctx, klog.FromContext(ctx).V(1)), commandPage, func() {})
+	return k.watch(klog.NewContext(ctx, klog.FromContext(ctx).V(1)), commandPages, func() {})
 }
 
-func (k *Kube) watch(ctx context.Context, pageSize int64, wake func()) error {
+func (k *Kube) watch(ctx context.Context, pages paging, wake func()) error {
 	c := &caches{}
 	every := func(client cache.Getter, resource string) source {
-		return source{cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything()), pageSize}
+		return source{cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything()), pages}
 	}
 	c.nodes = follow(ctx, every(k.core.RESTClient(), "nodes"), kube.NodeFrom, func(*kube.Node) { wake() })
 	c.pods = follow(ctx, every(k.core.RESTClient(), "pods"), podsSharingLabels(), func(pod *kube.Pod) {
@@ -57,7 +57,7 @@ func (k *Kube) watch(ctx context.Context, pageSize int64, wake func()) error {
 			wake()
 		}
 	})
-	c.agents = follow(ctx, source{agentPods(k.core.RESTClient()), pageSize}, readyOn, func(*string) { wake() })
+	c.agents = follow(ctx, source{agentPods(k.core.RESTClient()), pages}, readyOn, func(*string) { wake() })
 	c.attachments = follow(ctx, every(k.storage.RESTClient(), "volumeattachments"), attachmentFrom, func(*attachment) { wake() })
 	c.budgets = follow(ctx, every(k.policy.RESTClient(), "poddisruptionbudgets"), budgetFrom, func(*policyv1.PodDisruptionBudget) { wake() })
 	c.volumes = follow(ctx, every(k.core.RESTClient(), "persistentvolumes"), kube.VolumeFrom, func(*kube.Volume) {})
