@@ -11,6 +11,7 @@ import (
 	"github.com/lotse-k8s/lotse/model"
 	"github.com/lotse-k8s/lotse/model/cloud"
 	"github.com/lotse-k8s/lotse/model/internal/is"
+	"github.com/lotse-k8s/lotse/model/internal/observe"
 	"github.com/lotse-k8s/lotse/model/internal/pass"
 	"github.com/lotse-k8s/lotse/model/internal/standin"
 	"github.com/lotse-k8s/lotse/model/plan"
@@ -82,6 +83,8 @@ func (r *rehearsal) play(ctx context.Context) (*pass.State, error) {
 			idle = 0
 		}
 		switch timeout := p.Spec.Rollout.DrainTimeout.Duration; {
+		case busy && observe.AwaitsController(p): // No drain would go on any sooner.
+			r.now = r.now.Add(observe.ControllerLag)
 		case idle < len(pauses):
 			r.now = r.now.Add(pauses[idle])
 		case idle == len(pauses) && p.Nodes.Has(awaitsBudget):

@@ -44,13 +44,18 @@ func readTargets(ctx context.Context, act model.Actions, p *pass.State) {
 	}
 }
 
-// controllerLag is how long Hetzner's controller may go on adding targets from a list of Nodes that is out of date.
-const controllerLag = 15 * time.Second
+// ControllerLag is how long Hetzner's controller may go on adding targets from a list of Nodes that is out of date.
+const ControllerLag = 15 * time.Second
 
 // mayBecomeTarget is true of a node that is no target, but may be due for a place that another is just leaving.
 // One that was seen to be taken out has been passed by the controller.
 func mayBecomeTarget(p *pass.State, n *pass.Node) bool {
-	return len(p.Kube.Services) > 0 && n.Notes.Target.Kind != wait.Target && p.Now.Sub(n.DrainBegan()) < controllerLag
+	return len(p.Kube.Services) > 0 && n.Notes.Target.Kind != wait.Target && p.Now.Sub(n.DrainBegan()) < ControllerLag
+}
+
+// AwaitsController reports whether a drain has yet to wait out [ControllerLag].
+func AwaitsController(p *pass.State) bool {
+	return p.Nodes.Has(is.MayBeTarget, func(n *pass.Node) bool { return mayBecomeTarget(p, n) })
 }
 
 // serviceShowsWithin is how long the cache gets to show a load balancer's Service.
