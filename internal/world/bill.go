@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
@@ -13,8 +14,9 @@ import (
 // Once all has settled, the status has the whole bill.
 
 var _ = add(subject{
-	views:    map[string]func(*World){"bill": (*World).showBill},
-	mismatch: (*World).billMismatch,
+	views:     map[string]func(*World){"bill": (*World).showBill},
+	mismatch:  (*World).billMismatch,
+	checkSave: (*World).checkVolumesStayBilled,
 })
 
 const volumeGB, pricePerGB = 10, 0.05
@@ -23,13 +25,28 @@ const volumeGB, pricePerGB = 10, 0.05
 func (w *World) billedVolumes() []cloud.Volume {
 	volumes := slices.DeleteFunc(w.cloudVolumes(), func(v cloud.Volume) bool { return w.volumes[v.ID] == nil })
 	for i := range volumes {
-		volumes[i].SizeGB, volumes[i].Labels, volumes[i].ServerID = volumeGB, map[string]string{label.ClusterID: clusterID}, ""
+		volumes[i].SizeGB, volumes[i].Labels = volumeGB, map[string]string{label.ClusterID: clusterID}
 	}
 	return volumes
 }
 
+// volumeReading is the last one, and empty if that failed.
+type volumeReading []cloud.Volume
+
 func (a *agent) ReadVolumes(context.Context) ([]cloud.Volume, error) {
-	return answer(a, cloudRead, func() ([]cloud.Volume, error) { return a.world.billedVolumes(), a.world.faults.refused["volumes"] })
+	volumes, err := answer(a, cloudRead, func() ([]cloud.Volume, error) { return a.world.billedVolumes(), a.world.faults.refused["volumes"] })
+	*stateOf[volumeReading](a.world) = slices.Clone(volumes)
+	return volumes, err
+}
+
+// checkVolumesStayBilled is for the time until the next reading: a volume does not go with the server that it was on.
+func (w *World) checkVolumesStayBilled(after *model.ClusterStatus) {
+	left := slices.DeleteFunc(slices.Clone(*stateOf[volumeReading](w)), func(v cloud.Volume) bool { return w.serverByID(v.ServerID) != nil })
+	was, _ := strconv.ParseFloat(w.cluster.Status.Cost.Volumes, 64) // None means 0.
+	is, _ := strconv.ParseFloat(after.Cost.Volumes, 64)
+	if owed := float64(len(left)) * volumeGB * pricePerGB; is < min(was, owed) && w.rival == nil {
+		w.violate("the cost of volumes falls to %.2f, and Hetzner bills %.2f for those that have no server", is, owed)
+	}
 }
 
 func (w *World) billMismatch(*model.ClusterSpec) string {

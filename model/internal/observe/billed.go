@@ -2,9 +2,12 @@ package observe
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/lotse-k8s/lotse/model"
+	"github.com/lotse-k8s/lotse/model/bill"
 	"github.com/lotse-k8s/lotse/model/cloud"
 	"github.com/lotse-k8s/lotse/model/internal/pass"
 )
@@ -37,7 +40,9 @@ func readVolumes(ctx context.Context, act model.Actions, p *pass.State) {
 		if volumes, err := act.ReadVolumes(ctx); err != nil {
 			m.Volumes.Time, m.Volumes.Err = p.Now, err
 		} else {
-			m.Volumes, m.Counted.Volumes = pass.Reading[[]cloud.Volume]{Value: volumes, Time: p.Now}, len(p.Kube.Volumes)
+			// Whose they are is settled now. The server that a volume is on may be gone before the next reading.
+			own := bill.Items{Servers: slices.Collect(maps.Values(m.Servers)), Volumes: volumes}.Of(m.Identity.ID)
+			m.Volumes, m.Counted.Volumes = pass.Reading[[]cloud.Volume]{Value: own.Volumes, Time: p.Now}, len(p.Kube.Volumes)
 		}
 	}
 	if m.Volumes.Err != nil {

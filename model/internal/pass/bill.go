@@ -13,11 +13,13 @@ import (
 // Billed returns what the cluster has, by the last readings.
 func Billed(p *State) bill.Items {
 	m := p.Memory
-	all := bill.Items{Servers: slices.Collect(maps.Values(m.Servers)), Volumes: m.Volumes.Value}
+	all := bill.Items{Servers: slices.Collect(maps.Values(m.Servers))}
 	if resources := m.Resources.Value; resources != nil {
 		all.LoadBalancers, all.FloatingIPs = resources.LoadBalancers, resources.FloatingIPs
 	}
-	return all.Of(m.Identity.ID)
+	own := all.Of(m.Identity.ID)
+	own.Volumes = m.Volumes.Value
+	return own
 }
 
 // Cost is what is on the bill now.

@@ -26,7 +26,7 @@ type Memory struct {
 	Catalog     Reading[*cloud.Catalog]
 	Images      string // those that the catalog was asked for
 	Resources   Reading[*cloud.Resources]
-	Volumes     Reading[[]cloud.Volume] // the whole project's
+	Volumes     Reading[[]cloud.Volume] // the cluster's own
 	Channels    Reading[map[string]string]
 	Release     Reading[string] // the pinned release that was last checked
 	Listed      time.Time       // when the servers were last listed

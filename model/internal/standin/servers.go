@@ -105,13 +105,11 @@ func (s *servers) DeleteServer(_ context.Context, id string) error {
 	return s.changed()
 }
 
-// ReadVolumes takes those of a server that is gone to have followed their pods.
+// ReadVolumes takes each to follow its pod, and so to stay the cluster's.
 func (s *servers) ReadVolumes(context.Context) ([]cloud.Volume, error) {
 	volumes := slices.Clone(s.first.Volumes.Value)
 	for i := range volumes {
-		if v := &volumes[i]; s.first.Servers[v.ServerID] != nil {
-			v.ServerID, v.Labels = "", s.first.Identity.LabelsFor(nil)
-		}
+		volumes[i].ServerID, volumes[i].Labels = "", s.first.Identity.LabelsFor(nil)
 	}
 	return volumes, s.first.Volumes.Err
 }
