@@ -47,7 +47,8 @@ func TestRestoreTakesAPlainNameForTheCluster(t *testing.T) {
 	d := newDesk(t)
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.WriteFile("dump", nil, 0o600))
-	for argument, want := range map[string]string{"shop": "shop.key", "shop.db": "say which cluster", "dump": "say which cluster"} {
+	require.NoError(t, os.Mkdir("blog", 0o700))
+	for argument, want := range map[string]string{"shop": "shop.key", "blog": "blog.key", "shop.db": "say which cluster", "dump": "say which cluster"} {
 		_, stderr, code := d.lotse("", "restore", argument)
 		assert.Equal(t, 2, code, argument)
 		assert.Contains(t, stderr, want, argument)

@@ -68,8 +68,8 @@ you name it reads AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_ENDPOINT_URL and
 
 // namesACluster is false of a snapshot's name, a path, a bucket, and a file that is there.
 func namesACluster(argument string) bool {
-	_, err := os.Stat(argument)
-	return len(content.IsDNS1123Label(argument)) == 0 && errors.Is(err, fs.ErrNotExist)
+	info, err := os.Stat(argument)
+	return len(content.IsDNS1123Label(argument)) == 0 && (errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir())
 }
 
 func (a *app) restore(ctx context.Context, r restoreRequest) error {
