@@ -146,6 +146,21 @@ spec: {containers: [{name: c, image: c, env: [{name: HCLOUD_TOKEN, valueFrom: {s
 ---
 apiVersion: v1
 kind: Pod
+metadata: {name: whole, namespace: kube-system, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: r, uid: "1", controller: true}]}
+spec: {containers: [{name: c, image: c}], initContainers: [{name: i, image: c, envFrom: [{secretRef: {name: hcloud}}]}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: held, namespace: kube-system, labels: {app: held}, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: r, uid: "1", controller: true}]}
+spec: {containers: [{name: c, image: c, envFrom: [{secretRef: {name: hcloud}}]}]}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: held, namespace: kube-system}
+spec: {minAvailable: 1, selector: {matchLabels: {app: held}}}
+---
+apiVersion: v1
+kind: Pod
 metadata: {name: coredns, namespace: kube-system, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: r, uid: "2", controller: true}]}
 spec: {containers: [{name: c, image: c}]}
 `
@@ -169,12 +184,19 @@ func (s *story) refusesForeignToken(t *testing.T) {
 	s.awaitCondition(t, "prod", model.ConditionStalled, "TokenRefused")
 	s.awaitPasses(t, 1)
 	require.NoError(t, (&upkeep{loop: &loop{agent: s.agent}}).spreadToken(t.Context()))
-	assert.Len(t, s.systemPods(t), 3)
+	assert.Len(t, s.systemPods(t), 5)
 }
 
 func (s *story) spreadsNewToken(t *testing.T) {
+	_, err := s.Kubectl("", "-n", "kube-system", "patch", "pod", "held", "--subresource=status", "-p", `{"status": {"phase": "Running"}}`) // No budget holds one that is pending.
+	require.NoError(t, err)
 	s.putToken(t, secondToken)
+	eventually(t, func(c *assert.CollectT) { assert.Contains(c, s.eventReasons(c), reasonTokenAwaited) })
+	assert.NotContains(t, s.eventReasons(t), reasonTokenChanged)
+
+	require.NoError(t, s.rig.core.Pods("kube-system").Delete(t.Context(), "held", metav1.DeleteOptions{}))
 	eventually(t, func(c *assert.CollectT) { assert.Contains(c, s.eventReasons(c), reasonTokenChanged) })
+	assert.Contains(t, s.log.String(), "in their environment: ccm, whole; these have no controller, and keep the old one until you start them anew: unowned")
 	assert.Equal(t, []string{"coredns", "unowned"}, s.systemPods(t))
 	assert.False(t, meta.IsStatusConditionTrue(s.cluster(t, "prod").Status.Conditions, model.ConditionStalled))
 }

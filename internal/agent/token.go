@@ -3,13 +3,9 @@ package agent
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync/atomic"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
@@ -17,7 +13,6 @@ import (
 
 	"github.com/lotse-k8s/lotse/env"
 	"github.com/lotse-k8s/lotse/manifests"
-	"github.com/lotse-k8s/lotse/model/kube"
 	"github.com/lotse-k8s/lotse/model/plan"
 )
 
@@ -75,23 +70,6 @@ func digestOf(token *env.Secret) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-// tokenChange is the restart of the token's readers, while a disruption budget draws it out.
-type tokenChange struct {
-	digest   string
-	listed   bool
-	outdated []*kube.Pod
-	evicted  []string
-}
-
-// news tells what was done. Whether the pods' successors have started is not looked at.
-func (c tokenChange) news() string {
-	const inUse = "the agent uses the new Hetzner token"
-	if len(c.evicted) == 0 {
-		return inUse + "; it found no pod in " + manifests.Namespace + " with the token in its environment, and restarted none"
-	}
-	return inUse + ", and has evicted the pods that had the old one in their environment: " + strings.Join(c.evicted, ", ")
-}
-
 func (u *upkeep) readToken(ctx context.Context) error {
 	if err := u.token.refresh(ctx, u.core); err != nil {
 		return fmt.Errorf("keeping the Hetzner token that was read before: %w", err)
@@ -117,6 +95,7 @@ func (u *upkeep) spreadToken(ctx context.Context) error {
 		return err
 	case noted.Data[digestKey] != digest:
 		if err := u.restartTokenReaders(ctx, digest); err != nil {
+			u.events.aboutCluster(u.record.last(), reasonTokenAwaited, "keep the old Hetzner token for now: "+err.Error())
 			return err
 		}
 		u.events.aboutCluster(u.record.last(), reasonTokenChanged, u.changed.news())
@@ -127,44 +106,4 @@ func (u *upkeep) spreadToken(ctx context.Context) error {
 	}
 	u.spread = token
 	return nil
-}
-
-// restartTokenReaders evicts each pod that has the token in its environment and a controller to bring it back.
-func (u *upkeep) restartTokenReaders(ctx context.Context, digest string) error {
-	if u.changed.digest != digest {
-		u.changed = tokenChange{digest: digest}
-	}
-	if !u.changed.listed {
-		pods, err := u.core.Pods(manifests.Namespace).List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return err
-		}
-		for i := range pods.Items {
-			if pod := &pods.Items[i]; metav1.GetControllerOf(pod) != nil && pod.DeletionTimestamp == nil && readsToken(pod) {
-				u.changed.outdated = append(u.changed.outdated, kube.PodFrom(pod))
-			}
-		}
-		u.changed.listed = true
-	}
-	var errs []error
-	u.changed.outdated = slices.DeleteFunc(u.changed.outdated, func(pod *kube.Pod) bool {
-		err := u.kube.EvictPod(ctx, pod)
-		if err != nil {
-			errs = append(errs, fmt.Errorf("restart %s for the new Hetzner token: %w", pod, err))
-		} else {
-			u.changed.evicted = append(u.changed.evicted, pod.Name)
-		}
-		return err == nil
-	})
-	return errors.Join(errs...)
-}
-
-func readsToken(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool {
-		return slices.ContainsFunc(container.Env, func(variable corev1.EnvVar) bool {
-			from := variable.ValueFrom
-			return from != nil && from.SecretKeyRef != nil &&
-				from.SecretKeyRef.Name == manifests.TokenSecret && from.SecretKeyRef.Key == manifests.TokenKey
-		})
-	})
 }

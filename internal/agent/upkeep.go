@@ -24,6 +24,8 @@ const upkeepEvery = 3 * time.Second
 const (
 	// A new Hetzner token is in use.
 	reasonTokenChanged = "TokenChanged"
+	// A new Hetzner token has yet to reach some pod. The message says why.
+	reasonTokenAwaited = "TokenAwaited"
 	// The agents are moving to `versions.agentImage`.
 	reasonAgentImageChanged = "AgentImageChanged"
 	// The agent has put back one of its Secrets, ConfigMaps or CRDs.
