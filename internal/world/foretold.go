@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
 
 	"github.com/lotse-k8s/lotse/model"
 	"github.com/lotse-k8s/lotse/model/system"
@@ -30,6 +31,8 @@ type aftermath struct {
 	servers map[string]*server
 	// jobs holds the needs that each node has had.
 	jobs map[string][]system.Need
+	// released holds the servers that only maintenance.reboot had kept from a reboot.
+	released map[*server]bool
 	// ready is when the edit was first answered with Ready, where `lotse apply` ends.
 	ready time.Time
 	chance
@@ -50,13 +53,25 @@ func (w *World) noteServers() {
 	}
 }
 
-// noteJob leaves out what the calendar or the distribution calls for.
+// noteJob leaves out what the calendar or the distribution calls for, unless the edit has let it happen.
 func (w *World) noteJob(s *server, task system.Task, need system.Need) {
 	a := stateOf[aftermath](w)
-	if a.jobs != nil && (task == system.TaskSettings || task == system.TaskRelease) && !slices.Contains(a.jobs[s.node], need) {
+	switch {
+	case a.jobs == nil || slices.Contains(a.jobs[s.node], need):
+	case task == system.TaskSettings || task == system.TaskRelease:
 		a.jobs[s.node] = append(a.jobs[s.node], need)
 		w.checkNotReadyYet("a job on " + s.node)
+	case task == system.TaskReboot && a.released[s]:
+		a.jobs[s.node] = append(a.jobs[s.node], need)
 	}
+}
+
+func (w *World) releasedBy(applied *model.ClusterSpec) map[*server]bool {
+	released := map[*server]bool{}
+	for _, s := range w.servers {
+		released[s] = !ptr.Deref(applied.Maintenance.Reboot, true) && len(kernelsIn(stateOf[upstream](w).packages[s.booted:])) > 0
+	}
+	return released
 }
 
 func (w *World) noteReady(after *model.ClusterStatus) {
@@ -84,7 +99,7 @@ func (w *World) checkForetold(string) error {
 		return nil
 	}
 	a := stateOf[aftermath](w)
-	*a = aftermath{servers: map[string]*server{}, jobs: map[string][]system.Need{}, chance: w.newChance(outlook)}
+	*a = aftermath{servers: map[string]*server{}, jobs: map[string][]system.Need{}, released: w.releasedBy(applied), chance: w.newChance(outlook)}
 	defer func() { *a = aftermath{} }()
 	w.noteServers()
 	had, before := maps.Clone(a.servers), w.holdings()

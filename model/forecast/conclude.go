@@ -19,7 +19,6 @@ const mostAlike = 5
 
 // conclude takes what the last pass has found, and what delays the changes.
 func (o *Outlook) conclude(present, after *pass.State) {
-	o.noteRoutine(present)
 	o.noteDelays(present)
 	present.Findings = nil
 	infra.ReportCrowdedServers(present)
@@ -44,14 +43,21 @@ func (o *Outlook) note(format string, args ...any) {
 }
 
 // noteRoutine tells of what the distribution has published. No edit calls for that, so it is no change.
-func (o *Outlook) noteRoutine(p *pass.State) {
+func (o *Outlook) noteRoutine(before system.Spec, p *pass.State) {
+	after := p.Spec.Maintenance
+	if after.OSUpdates == system.UpdatesNone {
+		return
+	}
 	note := func(task system.Task, format string) {
-		if due := p.Nodes.Where(func(n *pass.Node) bool { return slices.Contains(n.Due, string(task)) }); len(due) > 0 && p.Spec.Maintenance.OSUpdates != system.UpdatesNone {
+		if due := p.Nodes.Where(func(n *pass.Node) bool { return slices.Contains(n.Due, string(task)) }); len(due) > 0 {
 			o.note(format, due)
 		}
 	}
-	if note(system.TaskUpdates, "system updates are due on %s"); *p.Spec.Maintenance.Reboot {
+	if note(system.TaskUpdates, "system updates are due on %s"); *before.Reboot && *after.Reboot {
 		note(system.TaskReboot, "a drain and a reboot are due on %s")
+	}
+	if before.OSUpdates != after.OSUpdates && before.OSUpdates != system.UpdatesAll && *after.Reboot {
+		o.note("the servers have not looked for these updates yet; each that gets one which asks for it is drained and rebooted")
 	}
 }
 

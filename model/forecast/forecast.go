@@ -14,6 +14,7 @@ import (
 	"github.com/lotse-k8s/lotse/model/internal/observe"
 	"github.com/lotse-k8s/lotse/model/internal/pass"
 	"github.com/lotse-k8s/lotse/model/internal/standin"
+	"github.com/lotse-k8s/lotse/model/kube"
 	"github.com/lotse-k8s/lotse/model/plan"
 	"github.com/lotse-k8s/lotse/model/waste"
 )
@@ -27,6 +28,8 @@ type Edit struct {
 	Applied *model.ClusterSpec
 	// AppliedMeta has the labels and annotations from before the edit. It is nil if they are the Cluster's own.
 	AppliedMeta *metav1.ObjectMeta
+	// Replace names the nodes that `lotse replace` is about to ask for.
+	Replace []string
 	// Leader is the node of the leading agent, which goes last among equals. Caller is the address that Hetzner's firewalls see of whoever asks. Both may be unknown.
 	Leader string
 	Caller netip.Addr
@@ -41,6 +44,12 @@ func Of(ctx context.Context, act plan.Actions, edit Edit, now time.Time) (*Outlo
 	o := &Outlook{Changes: []Change{}, Before: present.Cost(), Paused: edit.Cluster.Spec.Paused}
 	before := asApplied(ctx, act, present, edit.Applied)
 	world := standin.New(act, before)
+	for _, node := range edit.Replace {
+		_ = world.PatchNode(ctx, kube.Patch{Name: node, SetAnnotations: map[string]string{label.Replace: "true"}}) // It never fails.
+	}
+	if !*before.Spec.Maintenance.Reboot && *present.Spec.Maintenance.Reboot { // Any others are routine, which no edit calls for.
+		world.AskForReboots()
+	}
 	after, err := newRehearsal(o, world, edit, present).play(ctx)
 	if err != nil {
 		return nil, err
@@ -61,6 +70,7 @@ func Of(ctx context.Context, act plan.Actions, edit Edit, now time.Time) (*Outlo
 	o.takeJobs(world)
 	o.takePods(after, world)
 	o.warn(before, after, world, edit.Caller)
+	o.noteRoutine(before.Spec.Maintenance, present)
 	o.conclude(present, after)
 	for _, texts := range [][]string{o.Problems, o.Notes} {
 		for i := range texts {

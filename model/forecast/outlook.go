@@ -96,6 +96,16 @@ type InPlace struct {
 	Reason string      `json:"reason"`
 }
 
+// Rebooted names the nodes that are.
+func (o *Outlook) Rebooted() (nodes []string) {
+	for _, c := range o.InPlace {
+		if c.Action == system.Reboot {
+			nodes = append(nodes, c.Nodes...)
+		}
+	}
+	return nodes
+}
+
 // Marks is one change to the Nodes that stay.
 type Marks struct {
 	Nodes []string `json:"nodes"`

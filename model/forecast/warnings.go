@@ -24,7 +24,7 @@ func (o *Outlook) warn(before, after *pass.State, world *standin.World, caller n
 	o.warnOfAccess(before.Spec, after.Spec, caller)
 	o.warnOfControlPlane(before, after)
 	o.warnOfArchitectures(before, after)
-	o.warnOfPods()
+	o.Warnings = append(o.Warnings, o.Pods.Warnings()...)
 	for _, addon := range world.Addons {
 		switch addon.Part.(type) {
 		case ingress.Traefik:
@@ -136,10 +136,16 @@ func (o *Outlook) warnOfArchitectures(before, after *pass.State) {
 	}
 }
 
-func (o *Outlook) warnOfPods() {
-	p := o.Pods
-	o.warnIf(len(p.Stranded) > 0, "pods are evicted, and fit nowhere: %s", words.SomeOf(p.Stranded))
-	o.warnIf(len(p.Lost) > 0, "pods are evicted, and have no controller to start them again: %s", words.SomeOf(p.Lost))
-	o.warnIf(len(p.Unsuited) > 0, "pods keep running, but no node would take them again once they end: %s", words.SomeOf(p.Unsuited))
-	o.warnIf(len(p.Budgets) > 0, "disruption budgets allow no eviction, and block a drain for good: %s", words.SomeOf(p.Budgets))
+// Warnings spells out the harm that comes to pods.
+func (p Pods) Warnings() (warnings []string) {
+	warn := func(harm string, names []string) {
+		if len(names) > 0 {
+			warnings = append(warnings, harm+": "+words.SomeOf(names))
+		}
+	}
+	warn("pods are evicted, and fit nowhere", p.Stranded)
+	warn("pods are evicted, and have no controller to start them again", p.Lost)
+	warn("pods keep running, but no node would take them again once they end", p.Unsuited)
+	warn("disruption budgets allow no eviction, and block a drain for good", p.Budgets)
+	return warnings
 }

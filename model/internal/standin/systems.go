@@ -55,6 +55,15 @@ func (s *systems) takeStock() {
 	}
 }
 
+// AskForReboots has the servers ask for those that their status says are due.
+func (s *systems) AskForReboots() {
+	for _, n := range s.p.Nodes {
+		if report := s.reports[n.Name]; report != nil && slices.Contains(n.Due, string(system.TaskReboot)) {
+			report.Reboot = system.Pending{Names: []string{"system updates"}, Count: 1}
+		}
+	}
+}
+
 func (s *systems) newReport(node string) *system.Report {
 	s.reports[node] = &system.Report{Started: model.Stamp(s.p.Now).Time, Parts: map[string]string{}}
 	return s.reports[node]
@@ -113,7 +122,7 @@ func (s *systems) StartJob(ctx context.Context, host model.Host, job system.Job)
 		s.install(ctx, report, job.Setup, func(name string) bool { return slices.Contains(job.Parts, name) })
 	}
 	if job.Need == system.Reboot {
-		report.BootID = s.newID()
+		report.BootID, report.Reboot = s.newID(), system.Pending{}
 	}
 	s.nodes.editNode(host.Name, func(node *kube.Node) { node.Version, node.BootID = cmp.Or(job.Release, node.Version), report.BootID })
 	s.Jobs = append(s.Jobs, Job{host.Name, job.Need, s.p.ByName[host.Name].Maintenance.Reason})
