@@ -104,7 +104,7 @@ func (a *app) followEdit(ctx context.Context, planned *plannedEdit, limit time.D
 	if story.skip(planned.stored); stalled(planned.stored) != nil {
 		awaitUnstalled(ctx, planned.c, story, min(limit, unstallsWithin))
 	}
-	ready, err := awaitReady(ctx, planned.c, story, limit)
+	ready, err := awaitReady(ctx, planned.c, story, limit, awaited{rebooting: planned.Rebooted()})
 	if err != nil {
 		a.progress("The edit is made, and the agent goes on with it. `lotse status %s --watch` follows that.", name)
 		return err
