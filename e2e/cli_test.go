@@ -131,11 +131,18 @@ func (d day) steer() {
 	assert.Equal(d.t, []string{"shop-api-1", "shop-web-1", "shop-web-2"}, serverNames(d.Sandbox))
 	assert.Contains(d.t, d.Lotse("__complete", "remove", ""), "shop-web-2\n")
 
-	d.Lotse("remove", "shop-web-1", "--wait")
+	d.Kubectl("run", "bare", "--image=x", `--overrides={"spec": {"nodeName": "shop-web-1"}}`)
+	for _, verb := range []string{"remove", "replace"} {
+		declined := d.answer("n", verb, "shop-web-1")
+		assert.Contains(d.t, declined.Stderr, "no controller to start them again: default/bare\nGo ahead?", verb)
+		assert.NotZero(d.t, declined.Code, verb)
+	}
+	assert.NotRegexp(d.t, label.RemoveNodes+"|"+label.Replace, d.Kubectl("get", "cluster,nodes", "-o", "yaml"))
+	d.Lotse("remove", "shop-web-1", "--wait") // A script is not asked.
 	assert.Equal(d.t, []string{"shop-api-1", "shop-web-2"}, serverNames(d.Sandbox))
 
 	d.Lotse("pause")
-	d.Lotse("remove", "shop-web-2")
+	assert.Equal(d.t, "shop: removing shop-web-2\n", d.answer("n", "remove", "shop-web-2").Stdout, "no pod comes to harm")
 	assert.Equal(d.t, "shop: keeping shop-web-2\n", d.Lotse("remove", "--cancel"))
 	d.Lotse("resume", "-c", "shop")
 
@@ -143,6 +150,18 @@ func (d day) steer() {
 	assert.Equal(d.t, []string{"shop-api-1", "shop-web-3"}, serverNames(d.Sandbox))
 	assert.Regexp(d.t, `shop-api-1 +INFO +phase +set=web +node=shop-web-3 +from=joining +to=active`, d.Lotse("logs"))
 	assert.Regexp(d.t, `Allowed +198.51.100.77/32`, d.Run("status").Stdout)
+}
+
+// answer runs lotse on a terminal, whose echo gives it a line.
+func (d day) answer(line string, args ...string) sandboxtest.Result {
+	terminal, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
+	require.NoError(d.t, err)
+	defer terminal.Close()
+	_, err = terminal.WriteString(line + "\n")
+	require.NoError(d.t, err)
+	command := d.Command(args...)
+	command.Stdin = terminal
+	return d.Finish(command)
 }
 
 func (d day) searchForSecrets() {

@@ -120,7 +120,7 @@ func (a *app) plan(ctx context.Context, file *specfile.File) (*plannedEdit, erro
 		return nil, err
 	}
 	r.sources.Listed = owned.Servers
-	return a.planEdit(ctx, owned, r, func(cluster *model.Cluster) { edit.Apply(cluster, file.Cluster, file.Unpauses) })
+	return a.planEdit(ctx, owned, r, func(tried *forecast.Edit) { edit.Apply(tried.Cluster, file.Cluster, file.Unpauses) })
 }
 
 // planNew plans under a key that owns nothing.
@@ -133,14 +133,29 @@ func (a *app) planNew(ctx context.Context, wanted *model.Cluster) (*forecast.Out
 	return a.forecast(ctx, key, forecast.Edit{Identity: identityOf(key, wanted), Cluster: wanted}, actions.Config{Kubernetes: noKubernetes{}})
 }
 
-func (a *app) planEdit(ctx context.Context, owned *project.Owned, r *running, change func(*model.Cluster)) (*plannedEdit, error) {
+// planRunning is for an edit that comes from a command.
+func (a *app) planRunning(ctx context.Context, owned *project.Owned, change func(*forecast.Edit)) (*forecast.Outlook, error) {
+	ctx, cancel := context.WithTimeout(ctx, planLimit)
+	defer cancel()
+	r, err := a.readRunning(ctx, owned.Name)
+	if err != nil {
+		return nil, err
+	}
+	planned, err := a.planEdit(ctx, owned, r, change)
+	if err != nil {
+		return nil, err
+	}
+	return planned.Outlook, nil
+}
+
+func (a *app) planEdit(ctx context.Context, owned *project.Owned, r *running, change func(*forecast.Edit)) (*plannedEdit, error) {
 	if r.key.ClusterID() != owned.ID {
 		return nil, usagef("the kubeconfig and HCLOUD_TOKEN lead to two different clusters named %s: check both", owned.Name)
 	}
 	stored := r.stored
 	tried := forecast.Edit{Identity: identityOf(r.key, stored), Cluster: stored.DeepCopy(), Applied: &stored.Spec, AppliedMeta: &stored.ObjectMeta, Leader: r.leader}
 	tried.Identity.Network = r.network
-	change(tried.Cluster)
+	change(&tried)
 	if err := validate.Edit(tried.Identity, tried.Cluster); err != nil {
 		return nil, badUsage(err)
 	}

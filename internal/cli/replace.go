@@ -14,6 +14,7 @@ import (
 	"github.com/lotse-k8s/lotse/label"
 	"github.com/lotse-k8s/lotse/model"
 	"github.com/lotse-k8s/lotse/model/edit"
+	"github.com/lotse-k8s/lotse/model/forecast"
 	"github.com/lotse-k8s/lotse/model/kube"
 	"github.com/lotse-k8s/lotse/rest"
 )
@@ -30,6 +31,7 @@ func replaceCommand(a *app) *cobra.Command {
 		Use:   "replace NODE | SET",
 		Short: "Replace a node or a whole set, new before old",
 		Long: `Ask the agent for a new node, and to drain and delete this one once the new one is in service.
+On a terminal it asks first if pods would fit nowhere, not come back, or block the drain.
 
 A set's nodes are replaced as fast as rollout.maxSurge allows, and without waiting for
 rollout.window. Those that lotse.dev/do-not-disrupt holds are left out, until you name them.`,
@@ -39,7 +41,7 @@ rollout.window. Those that lotse.dev/do-not-disrupt holds are left out, until yo
 			return a.completeFrom(command, args, setAndNodeNames)
 		},
 	}
-	flags := a.editFlags(command)
+	flags, yes := a.editFlags(command), yesFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		ctx, run := command.Context(), replacing{app: a}
 		if run.c, run.cluster, err = a.open(ctx, *flags.cluster); err != nil {
@@ -47,6 +49,9 @@ rollout.window. Those that lotse.dev/do-not-disrupt holds are left out, until yo
 		}
 		nodes, err := run.nodesOf(ctx, args[0])
 		if err != nil {
+			return err
+		}
+		if err := a.confirmPods(ctx, run.cluster.Name, *yes, func(tried *forecast.Edit) { tried.Replace = nodes }); err != nil {
 			return err
 		}
 		if nodes, err = run.request(ctx, nodes); err != nil {

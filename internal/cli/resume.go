@@ -87,17 +87,7 @@ func sayResumed(w io.Writer, name string) error {
 }
 
 func (a *app) planResume(ctx context.Context, cluster *model.Cluster, owned *project.Owned) (*forecast.Outlook, error) {
-	ctx, cancel := context.WithTimeout(ctx, planLimit)
-	defer cancel()
-	r, err := a.readRunning(ctx, owned.Name)
-	if err != nil {
-		return nil, err
-	}
-	planned, err := a.planEdit(ctx, owned, r, func(stored *model.Cluster) { stored.Spec = cluster.Spec })
-	if err != nil {
-		return nil, err
-	}
-	return planned.Outlook, nil
+	return a.planRunning(ctx, owned, func(tried *forecast.Edit) { tried.Cluster.Spec = cluster.Spec })
 }
 
 func (a *app) liftHold(ctx context.Context, c *connection, owned *project.Owned) error {
