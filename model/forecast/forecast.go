@@ -43,14 +43,9 @@ func Of(ctx context.Context, act plan.Actions, edit Edit, now time.Time) (*Outlo
 	}
 	o := &Outlook{Changes: []Change{}, Before: present.Cost(), Paused: edit.Cluster.Spec.Paused}
 	before := asApplied(ctx, act, present, edit.Applied)
-	world := standin.New(act, before)
-	for _, node := range edit.Replace {
-		_ = world.PatchNode(ctx, kube.Patch{Name: node, SetAnnotations: map[string]string{label.Replace: "true"}}) // It never fails.
-	}
-	if !*before.Spec.Maintenance.Reboot && *present.Spec.Maintenance.Reboot { // Any others are routine, which no edit calls for.
-		world.AskForReboots()
-	}
-	after, err := newRehearsal(o, world, edit, present).play(ctx)
+	world := standIn(ctx, act, edit, before, present)
+	rehearsal := newRehearsal(world, edit, present)
+	after, err := rehearsal.play(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -60,6 +55,7 @@ func Of(ctx context.Context, act plan.Actions, edit Edit, now time.Time) (*Outlo
 	if edit.Applied != nil {
 		o.Fields = append(o.Fields, changedFields(before.Spec, present.Spec)...)
 	}
+	o.takeServers(rehearsal.servers, world)
 	o.Resources = changedResources(before, after, world)
 	o.Marks = changedMarks(before, after)
 	o.Access = changedAccess(before.Spec, present.Spec)
@@ -78,6 +74,18 @@ func Of(ctx context.Context, act plan.Actions, edit Edit, now time.Time) (*Outlo
 		}
 	}
 	return o, nil
+}
+
+// standIn copies the cluster, with what the edit does besides its spec.
+func standIn(ctx context.Context, act plan.Actions, edit Edit, before, present *pass.State) *standin.World {
+	world := standin.New(act, before)
+	for _, node := range edit.Replace {
+		_ = world.PatchNode(ctx, kube.Patch{Name: node, SetAnnotations: map[string]string{label.Replace: "true"}}) // It never fails.
+	}
+	if !*before.Spec.Maintenance.Reboot && *present.Spec.Maintenance.Reboot { // Any others are routine, which no edit calls for.
+		world.AskForReboots()
+	}
+	return world
 }
 
 // read is the only look at the servers and their surroundings. It leaves out the hold after a restore, which only delays the changes.

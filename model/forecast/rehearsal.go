@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/lotse-k8s/lotse/model"
-	"github.com/lotse-k8s/lotse/model/cloud"
 	"github.com/lotse-k8s/lotse/model/internal/is"
 	"github.com/lotse-k8s/lotse/model/internal/observe"
 	"github.com/lotse-k8s/lotse/model/internal/pass"
@@ -23,21 +22,18 @@ var pauses = []time.Duration{2 * time.Second, 3 * time.Second, 20 * time.Second,
 
 // rehearsal is the agent's loop on a clock of its own.
 type rehearsal struct {
-	outlook *Outlook
 	world   *standin.World
 	memory  *plan.Memory
 	cluster *model.Cluster
 	now     time.Time
-	// reasons holds why a node comes or goes, which a large cluster's status soon forgets.
-	reasons map[Change]string
+	// servers is what has been bought and deleted so far.
+	servers *journal
 	// spreads counts each set's tries to spread out. Those of a set that was crowded before are none of the edit's doing.
 	spreads map[string]int
-	// gone holds the servers that were off the bill before.
-	gone map[string]bool
 }
 
 // newRehearsal takes away what only delays the changes: a pause, the window, and the job or canary that is under way.
-func newRehearsal(o *Outlook, world *standin.World, edit Edit, present *pass.State) *rehearsal {
+func newRehearsal(world *standin.World, edit Edit, present *pass.State) *rehearsal {
 	cluster := edit.Cluster.DeepCopy()
 	cluster.Generation++
 	cluster.Spec.Paused, cluster.Spec.Rollout.Window, cluster.Status.Maintenance.Canary = false, nil, nil
@@ -51,12 +47,8 @@ func newRehearsal(o *Outlook, world *standin.World, edit Edit, present *pass.Sta
 			n.Maintenance = nil
 		}
 	}
-	gone := map[string]bool{}
-	for _, n := range present.Nodes.Where(func(n *pass.Node) bool { return n.CloudID != "" && n.Server == nil && !n.OnMachine() }) {
-		gone[n.CloudID] = true
-	}
 	memory := plan.NewRehearsal(edit.Identity, runnerFor(present, edit.Leader))
-	return &rehearsal{outlook: o, world: world, memory: memory, cluster: cluster, now: present.Now, reasons: map[Change]string{}, spreads: spreads, gone: gone}
+	return &rehearsal{world: world, memory: memory, cluster: cluster, now: present.Now, servers: newJournal(present), spreads: spreads}
 }
 
 // runnerFor is `lotse create` for a new cluster. A running one's agent can give a new API server only its own binary.
@@ -118,14 +110,14 @@ func (r *rehearsal) pass(ctx context.Context) (p *pass.State, busy bool) {
 	p = turn.State()
 	r.world.Begin(p)
 	turn.Plan()
-	r.noteReasons(p)
+	r.servers.noteReasons(p)
 	turn.Prepare(ctx, r.world)
 	for _, node := range turn.Due() {
 		_ = node.MakeProgress(ctx, r.world, turn.Step(node)) // The status has the error.
 	}
 	turn.Conclude()
 	r.world.Settle()
-	r.noteServers(p)
+	r.servers.noteChanges(p)
 	// Reading the stand-in costs no request.
 	p.Memory.ListAgain = true
 	p.Memory.Resources.Expire()
@@ -146,43 +138,4 @@ func elect(p *pass.State, world *standin.World) (changed bool) {
 	lasting := slices.IndexFunc(agents, func(name string) bool { return p.ByName[name].In(model.Active) })
 	runner.Node, runner.Founding = agents[max(0, lasting)], 0
 	return true
-}
-
-func (r *rehearsal) noteReasons(p *pass.State) {
-	for _, n := range p.Nodes {
-		if n.In(model.Create) {
-			r.reasons[Change{Action: Add, Node: n.Name}] = n.Current().Reason
-		} else if key := (Change{Action: Remove, Node: n.Name}); n.Going() && r.reasons[key] == "" {
-			r.reasons[key] = n.WhyItGoes()
-		}
-	}
-}
-
-// noteServers makes one step of the servers that a pass has ordered, or has seen the last of.
-func (r *rehearsal) noteServers(p *pass.State) {
-	o, step := r.outlook, 1
-	if len(o.Changes) > 0 {
-		step += o.Changes[len(o.Changes)-1].Step
-	}
-	for _, t := range p.Transitions {
-		n := p.ByName[t.Node]
-		change := Change{Step: step, Set: t.Set, Node: n.Name, ServerType: n.ServerType, Location: n.Location, Version: n.Version}
-		switch {
-		case t.From == model.Create && t.To.Rank() < model.Delete.Rank():
-			change.Action, change.Replaces, change.Autoscaled = Add, n.Replaces, n.BoughtFor != ""
-		case t.To == model.Deleted && t.From != model.Create && n.CloudID != "":
-			change.Action, change.CloudID = Remove, n.CloudID
-		default:
-			continue
-		}
-		change.Reason = r.world.Unknown(r.reasons[Change{Action: change.Action, Node: n.Name}])
-		change.Monthly = p.Memory.Catalog.Value.For(n.Private()).MonthlyPrice(n.ServerType, n.Location)
-		if r.gone[n.CloudID] {
-			change.Monthly = cloud.Money(0)
-		}
-		if n.OnHost() {
-			change.ServerType, change.Location, change.Monthly = OwnHost, n.PublicIP, cloud.Money(0)
-		}
-		o.Changes = append(o.Changes, change)
-	}
 }
