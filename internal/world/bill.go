@@ -30,12 +30,17 @@ func (w *World) billedVolumes() []cloud.Volume {
 	return volumes
 }
 
-// volumeReading is the last one, and empty if that failed.
+// volumeReading is what the leader's last one showed to be ours, and empty if that failed.
 type volumeReading []cloud.Volume
 
 func (a *agent) ReadVolumes(context.Context) ([]cloud.Volume, error) {
 	volumes, err := answer(a, cloudRead, func() ([]cloud.Volume, error) { return a.world.billedVolumes(), a.world.faults.refused["volumes"] })
-	*stateOf[volumeReading](a.world) = slices.Clone(volumes)
+	if w := a.world; a == w.leader {
+		*stateOf[volumeReading](w) = slices.DeleteFunc(slices.Clone(volumes), func(v cloud.Volume) bool {
+			s := w.serverByID(v.ServerID)
+			return s != nil && !ours(s.Labels)
+		})
+	}
 	return volumes, err
 }
 
