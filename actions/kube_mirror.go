@@ -21,7 +21,7 @@ type paging struct {
 	mayLag bool
 }
 
-// A command is further from the API server than the agent, so it asks for fewer pages. And it acts on none of them.
+// A command is further from the API server than the agent, so it asks for fewer pages. It only makes a forecast from them.
 var agentPages, commandPages = paging{size: 250}, paging{size: 2000, mayLag: true}
 
 // A mirror is an informer that keeps only a small value of each object. An

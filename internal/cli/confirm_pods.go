@@ -35,5 +35,5 @@ func (a *app) harmToPods(ctx context.Context, name string, change func(*forecast
 	if err != nil {
 		return nil, err
 	}
-	return outlook.Pods.Warnings(), nil
+	return append(outlook.Pods.Warnings(), outlook.Problems...), nil // Behind a stall lie drains that were not played.
 }
