@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ func applyCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "apply -f FILE",
 		Short: "Show what a Cluster file would change, ask, and see it through",
-		Long: `Shows what lotse plan shows, asks, makes the edit, and follows the agent until the cluster is Ready.
+		Long: `Shows what lotse plan shows, asks, makes the edit, and follows the agent until the reboots shown are done and the cluster is Ready.
 The exit code is 2, and nothing is changed, if the file is bad or would stall the cluster. It is 1 if the cluster stalls all the same.`,
 		Example:           "  lotse apply -f cluster.yaml\n  lotse apply -f cluster.yaml --yes --timeout 2h",
 		Args:              cobra.NoArgs,
@@ -104,12 +105,17 @@ func (a *app) followEdit(ctx context.Context, planned *plannedEdit, limit time.D
 	if story.skip(planned.stored); stalled(planned.stored) != nil {
 		awaitUnstalled(ctx, planned.c, story, min(limit, unstallsWithin))
 	}
-	ready, err := awaitReady(ctx, planned.c, story, limit, awaited{rebooting: planned.Rebooted()})
+	deadline, foretold := time.Now().Add(limit), &reboots{nodes: planned.Rebooted(), begun: map[string]bool{}}
+	ready, err := awaitReady(ctx, planned.c, story, limit)
+	if err == nil {
+		ready, err = foretold.await(ctx, planned.c, story, ready, time.Until(deadline))
+	}
 	if err != nil {
 		a.progress("The edit is made, and the agent goes on with it. `lotse status %s --watch` follows that.", name)
 		return err
 	}
-	_, err = fmt.Fprintf(a.Stdout, "%s is Ready: %s nodes, k3s %s%s\n", name, ready.Status.Nodes, ready.Status.Versions.Current, leftForTheWindow(planned.Outlook, ready))
+	rest := cmp.Or(leftForTheWindow(planned.Outlook, ready), foretold.rest(ready))
+	_, err = fmt.Fprintf(a.Stdout, "%s is Ready: %s nodes, k3s %s%s\n", name, ready.Status.Nodes, ready.Status.Versions.Current, rest)
 	return err
 }
 

@@ -124,7 +124,7 @@ func (a *app) create(ctx context.Context, asked creation) error {
 	// The cluster may need some of them to become Ready, and others need it to be.
 	further := &furtherObjects{connection: c, left: asked.objects, keepPresent: existed, progress: a.progress}
 	unapplied := further.applyWithin(ctx, 0)
-	ready, err := awaitReady(ctx, c, story, limit, awaited{})
+	ready, err := awaitReady(ctx, c, story, limit)
 	if err != nil {
 		err = errors.Join(err, unapplied)
 		a.progress("The cluster's agent keeps trying. `lotse status %s` shows how it goes, and `lotse delete %[1]s` ends it.", cluster.Name)

@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lotse-k8s/lotse/model"
-	"github.com/lotse-k8s/lotse/model/system"
 )
 
 // hintAfter is longer than a server usually takes to answer.
@@ -119,25 +118,14 @@ func timeoutFlag(command *cobra.Command) *time.Duration {
 	return limit
 }
 
-// awaited names the nodes whose work a cluster can be Ready before. Removing one
-// may change only an annotation, which no generation counts, and a reboot for updates is routine.
-type awaited struct{ leaving, rebooting []string }
-
-func (a awaited) in(cluster *model.Cluster) bool {
+// answered reports whether the agent has met the present spec with Stalled, or with Ready and without some nodes.
+// Removing those may change only an annotation, which no generation counts.
+func answered(cluster *model.Cluster, leaving []string) bool {
 	exists := func(name string) bool {
 		node, _ := cluster.Status.Node(name)
 		return node != nil && node.Phase() != model.Deleted
 	}
-	reboots := func(name string) bool {
-		node, _ := cluster.Status.Node(name)
-		return node != nil && (node.Maintenance.Active() || slices.Contains(node.Due, string(system.TaskReboot)))
-	}
-	return slices.ContainsFunc(a.leaving, exists) || cluster.Spec.Rollout.Window.Open(time.Now()) && slices.ContainsFunc(a.rebooting, reboots)
-}
-
-// answered reports whether the agent has met the present spec with Stalled, or with Ready and nothing more to await.
-func answered(cluster *model.Cluster, more awaited) bool {
-	ready := meta.IsStatusConditionTrue(cluster.Status.Conditions, model.ConditionReady) && !more.in(cluster)
+	ready := meta.IsStatusConditionTrue(cluster.Status.Conditions, model.ConditionReady) && !slices.ContainsFunc(leaving, exists)
 	return cluster.Status.ObservedGeneration >= cluster.Generation && (ready || stalled(cluster) != nil)
 }
 
@@ -156,7 +144,7 @@ func awaitUnstalled(ctx context.Context, c *connection, story *narrator, limit t
 }
 
 // awaitReady follows the agent until it has [answered].
-func awaitReady(ctx context.Context, c *connection, story *narrator, limit time.Duration, more awaited) (*model.Cluster, error) {
+func awaitReady(ctx context.Context, c *connection, story *narrator, limit time.Duration, leaving ...string) (*model.Cluster, error) {
 	watching, stop := context.WithTimeout(ctx, limit)
 	defer stop()
 	silence := story.hintLater(fmt.Sprintf("The Kubernetes API does not answer yet. If access.apiFrom lacks your address, `lotse allow %s` lets it in.", c.name))
@@ -176,7 +164,7 @@ func awaitReady(ctx context.Context, c *connection, story *narrator, limit time.
 		if cluster.Status.ObservedGeneration >= cluster.Generation {
 			absence.Stop()
 		}
-		if answered(cluster, more) {
+		if answered(cluster, leaving) {
 			settled = cluster
 			stop()
 		}

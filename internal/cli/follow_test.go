@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lotse-k8s/lotse/model"
-	"github.com/lotse-k8s/lotse/model/system"
 )
 
 func TestAWaitNamesEachObstacleOnce(t *testing.T) {
@@ -29,26 +28,10 @@ func TestAReadyFromBeforeARemovalIsNoAnswer(t *testing.T) {
 		NodeSets:   []*model.NodeSetStatus{{Nodes: []*model.NodeStatus{node}}},
 		Conditions: []metav1.Condition{{Type: model.ConditionReady, Status: metav1.ConditionTrue}},
 	}}
-	assert.True(t, answered(cluster, awaited{}))
-	assert.False(t, answered(cluster, awaited{leaving: []string{"web-1"}}))
+	assert.True(t, answered(cluster, nil))
+	assert.False(t, answered(cluster, []string{"web-1"}))
 	node.Phases[0].Phase = model.Deleted
-	assert.True(t, answered(cluster, awaited{leaving: []string{"web-1", "web-2"}}))
+	assert.True(t, answered(cluster, []string{"web-1", "web-2"}))
 	cluster.Generation++
-	assert.False(t, answered(cluster, awaited{}))
-}
-
-func TestAReadyFromBeforeAForetoldRebootIsNoAnswer(t *testing.T) {
-	node := &model.NodeStatus{Name: "web-1", Phases: []model.PhaseChange{{Phase: model.Active}}, Due: []string{"reboot"}}
-	cluster := &model.Cluster{Status: model.ClusterStatus{
-		NodeSets:   []*model.NodeSetStatus{{Nodes: []*model.NodeStatus{node}}},
-		Conditions: []metav1.Condition{{Type: model.ConditionReady, Status: metav1.ConditionTrue}},
-	}}
-	foretold := awaited{rebooting: []string{"web-1"}}
-	assert.True(t, answered(cluster, awaited{}))
-	assert.False(t, answered(cluster, foretold))
-
-	node.Due, node.Maintenance = nil, &system.Work{Stage: system.StageRunning}
-	assert.False(t, answered(cluster, foretold))
-	node.Maintenance = nil
-	assert.True(t, answered(cluster, foretold))
+	assert.False(t, answered(cluster, nil))
 }

@@ -102,6 +102,6 @@ func (f editFlags) follow(ctx context.Context, a *app, c *connection, before, af
 	if len(leaving) > 0 && after.Generation == before.Generation {
 		awaitUnstalled(ctx, c, story, min(evictionTakes, *f.timeout))
 	}
-	_, err := awaitReady(ctx, c, story, *f.timeout, awaited{leaving: leaving})
+	_, err := awaitReady(ctx, c, story, *f.timeout, leaving...)
 	return err
 }
