@@ -123,6 +123,12 @@ func (a *app) open(ctx context.Context, name string) (*connection, *model.Cluste
 	if err != nil {
 		return nil, nil, err
 	}
+	cluster, err := c.open(ctx)
+	return c, cluster, err
+}
+
+// open reads the Cluster, and settles on the address to use.
+func (c *connection) open(ctx context.Context) (*model.Cluster, error) {
 	cluster, err := c.cluster(ctx)
 	if c.way != nil {
 		if err == nil {
@@ -130,7 +136,7 @@ func (a *app) open(ctx context.Context, name string) (*connection, *model.Cluste
 		}
 		c.config.Host = c.way.written()
 	}
-	return c, cluster, err
+	return cluster, err
 }
 
 // glanceAt is for a command that can do without the API. It returns nil twice unless the kubeconfig leads to that very cluster in time.

@@ -2,10 +2,14 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/url"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	kuberest "k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
 	"github.com/lotse-k8s/lotse/actions"
@@ -27,31 +31,45 @@ type running struct {
 }
 
 func (a *app) readRunning(ctx context.Context, name string) (*running, error) {
-	c, stored, err := a.open(ctx, name)
-	if err != nil {
-		return nil, fmt.Errorf("%s exists, and planning an edit needs its API: %w", name, err)
+	needsAPI := func(err error) error {
+		return fmt.Errorf("%s exists, and planning an edit needs its API: %w", name, err)
 	}
-	secret, err := c.identity(ctx)
+	c, err := a.connect(name)
 	if err != nil {
-		return nil, fmt.Errorf("read the identity of %s: %w", name, err)
+		return nil, needsAPI(err)
 	}
-	r := &running{c: c, stored: stored, network: secret.Network, leader: c.leader(ctx)}
+	secret, secretErr := c.identity(ctx)
+	if lost, is := errors.AsType[*url.Error](secretErr); is {
+		return nil, needsAPI(unreachable{c.name, lost})
+	}
+	config := kuberest.CopyConfig(c.config)
+	sources := sync.OnceValues(func() (actions.Config, error) { return readSources(ctx, config) })
+	if secretErr == nil { // The lists take longest, so they begin once the API has let us in.
+		go func() { _, _ = sources() }()
+	}
+	r := &running{c: c, network: secret.Network}
+	if r.stored, err = c.open(ctx); err != nil { // Its errors say more than the Secret's.
+		return nil, needsAPI(err)
+	} else if secretErr != nil {
+		return nil, fmt.Errorf("read the identity of %s: %w", name, secretErr)
+	}
 	if r.key, err = keys.Parse(secret.RecoveryKey); err != nil {
 		return nil, err
 	}
-	r.sources, err = c.sources(ctx)
+	r.leader = c.leader(ctx)
+	r.sources, err = sources()
 	return r, err
 }
 
-func (c *connection) sources(ctx context.Context) (actions.Config, error) {
-	kube, err := actions.NewKube(c.config)
+func readSources(ctx context.Context, config *kuberest.Config) (actions.Config, error) {
+	kube, err := actions.NewKube(config)
 	if err != nil {
 		return actions.Config{}, err
 	}
 	if err := kube.Fill(ctx); err != nil {
 		return actions.Config{}, err
 	}
-	machines, err := fleet.New(fleet.Config{API: c.config})
+	machines, err := fleet.New(fleet.Config{API: config})
 	if err != nil {
 		return actions.Config{}, err
 	}

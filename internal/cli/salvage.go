@@ -141,7 +141,7 @@ func (s *salvage) findCluster(ctx context.Context) (err error) {
 func (s *salvage) forecast(ctx context.Context) (*forecast.Outlook, error) {
 	ctx, cancel := context.WithTimeout(ctx, planLimit)
 	defer cancel()
-	sources, err := s.c.sources(ctx)
+	sources, err := readSources(ctx, s.c.config)
 	if err != nil {
 		return nil, err
 	}
