@@ -118,9 +118,6 @@ func summarize(p *pass.State) {
 		p.Status.ClusterNetwork = model.NetworkStatus{CloudID: network.ID, IPRange: network.IPRange}
 		p.Status.APIEndpoint = apiEndpoint(p)
 	}
-	if !p.Memory.Listed.IsZero() {
-		p.Status.Cost = p.Cost()
-	}
 }
 
 func oldestRelease(p *pass.State) (oldest release.Release) {

@@ -48,7 +48,7 @@ type Memory struct {
 	addons  addons.Memory
 	notify  notify.Memory
 	found   map[pass.Reason]bool
-	// rehearses leaves out the alerts and the backups, which change nothing in the cluster.
+	// rehearses leaves out the alerts, the backups and the bill, which change nothing in the cluster.
 	rehearses bool
 }
 
@@ -128,6 +128,9 @@ func (p *Pass) Conclude() {
 		}
 	}
 	conclude(p.state)
+	if !p.memory.rehearses && !p.state.Memory.Listed.IsZero() {
+		p.state.Status.Cost = p.state.Cost()
+	}
 	decideAlerts(p.state, p.memory.found)
 	ledger.RecordBackoffs(p.state)
 	ledger.RecordTimers(p.state)
