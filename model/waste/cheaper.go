@@ -26,9 +26,11 @@ func (s survey) cheaperThan(monthly float64) (best *Proposal) {
 	if s.spec.Autoscaling == nil || s.spec.Autoscaling.External {
 		choices = slices.Collect(slices.Chunk(choices[0], 1))
 	}
+	pods := slices.DeleteFunc(slices.Clone(s.pods), func(pod *kube.Pod) bool { return !pod.Workload() })
+	slices.SortFunc(pods, fit.LargestFirst) // Once, for all choices.
 	least := monthly * (1 - worthTelling)
 	for _, types := range choices {
-		if proposal, price := s.pack(types); proposal != nil && price < least {
+		if proposal, price := s.pack(pods, types); proposal != nil && price < least {
 			best, least, proposal.Saves = proposal, price, cloud.Money(monthly-price)
 		}
 	}
@@ -57,7 +59,7 @@ func (s survey) priceOf(serverType string) float64 {
 }
 
 // pack returns nil unless new nodes of those types would seat all the pods, and the spare room.
-func (s survey) pack(types []string) (*Proposal, float64) {
+func (s survey) pack(pods []*kube.Pod, types []string) (*Proposal, float64) {
 	layout, marks := fit.NewLayout(s.known), template.MarksOf(s.cluster, s.spec)
 	var shapes []*fit.Shape
 	for _, name := range types {
@@ -67,7 +69,7 @@ func (s survey) pack(types []string) (*Proposal, float64) {
 			shapes = append(shapes, shape)
 		}
 	}
-	demands := layout.Demands(slices.DeleteFunc(slices.Clone(s.pods), func(pod *kube.Pod) bool { return !pod.Workload() }))
+	demands := layout.Demands(pods)
 	fewest, most := 0, model.MostNodes
 	if scaling := s.spec.Autoscaling; scaling != nil {
 		fewest, most = s.spec.Bounds()

@@ -152,13 +152,13 @@ func (l *Layout) Demands(pods []*kube.Pod) []*Demand {
 	var all []*Demand
 	alike := map[likeness]*Demand{}
 	for _, pod := range slices.SortedFunc(slices.Values(pods), LargestFirst) {
-		d := l.demandOf(pod)
-		key := likeness{d.needs, d.Size, d.signature()}
-		if alike[key] == nil {
-			alike[key] = d
-			all = append(all, d)
+		own := l.demandOf(pod)
+		key := likeness{own.needs, own.Size, own.signature()}
+		d := alike[key]
+		if d == nil {
+			d = new(own)
+			alike[key], all = d, append(all, d)
 		}
-		d = alike[key]
 		d.Pods = append(d.Pods, pod)
 		d.Left++
 	}
@@ -172,8 +172,8 @@ func LargestFirst(a, b *kube.Pod) int {
 		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-func (l *Layout) demandOf(pod *kube.Pod) *Demand {
-	d := &Demand{needs: l.Needs[pod.Constraints], Size: l.sizeOf(pod), matched: l.terms.matching(nil, pod)}
+func (l *Layout) demandOf(pod *kube.Pod) Demand {
+	d := Demand{needs: l.Needs[pod.Constraints], Size: l.sizeOf(pod), matched: l.terms.matching(nil, pod)}
 	for _, claim := range pod.Claims {
 		if volume := l.kube.Volumes[claim]; volume != nil && volume.Reach != nil {
 			d.reaches = append(d.reaches, volume.Reach)

@@ -45,7 +45,7 @@ func PlanRestorer(p *pass.State) {
 		}
 	}
 	if missing, _ := nodeset.BackOff(p, set, 1, 0); missing > 0 {
-		nodeset.NewNode(p, set, restorerName(p, set), nil, false).Phases[0].Reason = "it restores the cluster"
+		nodeset.NewNode(p, set, restorerName(p, set)).Phases[0].Reason = "it restores the cluster"
 	}
 }
 

@@ -46,12 +46,13 @@ func excludedByOperator(n *pass.Node) bool {
 // withinRoom returns the nodes that a full load balancer is to have. Left to itself the controller takes any,
 // which will do unless a Service answers only where its pods are. Such Services take turns to pick.
 func withinRoom(p *pass.State, candidates pass.Nodes) pass.Nodes {
+	picky := slices.DeleteFunc(slices.Clone(p.Kube.Services), func(s *kube.Service) bool { return !s.Local && s.NodeSelector == "" })
+	if len(picky) == 0 {
+		return candidates
+	}
 	slices.SortStableFunc(candidates, func(a, b *pass.Node) int { return rank.TrueFirst(!a.ExcludedByUs(), !b.ExcludedByUs()) })
 	room, turn := len(candidates), map[*pass.Node]int{}
-	for _, service := range p.Kube.Services {
-		if !service.Local && service.NodeSelector == "" {
-			continue
-		}
+	for _, service := range picky {
 		answering := answersOn(service, candidates, p.Kube.Pods)
 		for i, n := range answering {
 			turn[n] = min(turn[n], i-len(candidates))

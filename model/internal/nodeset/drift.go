@@ -91,7 +91,7 @@ func bootingDrift(p *pass.State, n *pass.Node) string {
 
 // settingsDrift compares what is known. A detail that was never reported is no drift.
 func settingsDrift(p *pass.State, n *pass.Node) string {
-	spec, balancer := n.Set.Spec, p.Balancer()
+	spec := n.Set.Spec
 	switch {
 	case n.Roles != spec.Roles():
 		return "the set's roles changed"
@@ -111,9 +111,8 @@ func settingsDrift(p *pass.State, n *pass.Node) string {
 		return fmt.Sprintf("the set no longer lists %s", n.Location)
 	case n.BaseImage != "" && n.BaseImage != p.BaseImage(spec):
 		return fmt.Sprintf("it runs %s, and the set asks for %s", n.BaseImage, p.BaseImage(spec))
-	case n.APIServer && n.Server != nil && *p.Spec.Access.LoadBalancer && balancer != nil && balancer.PublicIP != "" &&
-		n.APIAddress != balancer.PublicIP:
-		return fmt.Sprintf("its certificate lacks the load balancer's address %s", balancer.PublicIP)
+	case n.APIServer && n.Server != nil && *p.Spec.Access.LoadBalancer && p.APIAddress() != "" && n.APIAddress != p.APIAddress():
+		return "its certificate lacks the load balancer's address " + p.APIAddress()
 	}
 	return ""
 }

@@ -47,19 +47,27 @@ func vacancies(s *pass.Set) pass.Nodes {
 
 // addNodes enters new nodes, each in the place of one of the given nodes for as long as there are any.
 func addNodes(p *pass.State, set *pass.Set, count int, places pass.Nodes, rollout bool) {
-	successors := successorsIn(set)
+	successors, crowd := successorsIn(set), crowdOf(set)
 	places = places.Where(func(n *pass.Node) bool { return successors[n.Name] == nil })
 	for i := range count {
 		var old *pass.Node
 		if i < len(places) {
 			old = places[i]
 		}
-		NewNode(p, set, NextName(p, set), old, rollout)
+		crowd[newNode(p, set, NextName(p, set), old, rollout, crowd).Location]++
 	}
 }
 
-// NewNode enters a node that is yet to be ordered, in the place of old if that is not nil.
-func NewNode(p *pass.State, set *pass.Set, name string, old *pass.Node, rollout bool) *pass.Node {
+// crowdOf counts a set's lasting nodes by location.
+func crowdOf(set *pass.Set) map[string]int { return set.Nodes.Where(is.UpToDate).PerLocation() }
+
+// NewNode enters a node that is yet to be ordered.
+func NewNode(p *pass.State, set *pass.Set, name string) *pass.Node {
+	return newNode(p, set, name, nil, false, crowdOf(set))
+}
+
+// newNode puts it in the place of old, if that is not nil.
+func newNode(p *pass.State, set *pass.Set, name string, old *pass.Node, rollout bool, crowd map[string]int) *pass.Node {
 	roles := set.Spec.Roles()
 	status := &model.NodeStatus{
 		Name:      name,
@@ -83,14 +91,14 @@ func NewNode(p *pass.State, set *pass.Set, name string, old *pass.Node, rollout 
 	if old != nil && set.Spec.Mixed() {
 		serverType = successorType(p.Memory.Catalog.Value, offers, old)
 	}
-	status.ServerType, status.Location = serverType, locationFor(set, offers, serverType, old)
+	status.ServerType, status.Location = serverType, locationFor(set, offers, serverType, old, crowd)
 	return p.Enter(set, status, model.Create, reason)
 }
 
 // AddOfType enters a node whose type the autoscaler has chosen.
 func AddOfType(p *pass.State, set *pass.Set, serverType string) *pass.Node {
-	location := locationFor(set, set.Offers, serverType, nil)
-	n := NewNode(p, set, NextName(p, set), nil, false)
+	location := locationFor(set, set.Offers, serverType, nil, crowdOf(set))
+	n := NewNode(p, set, NextName(p, set))
 	n.ServerType, n.Location = serverType, location
 	return n
 }
@@ -108,8 +116,7 @@ func successorType(catalog *cloud.Catalog, offers []offer.Offer, old *pass.Node)
 }
 
 // locationFor spreads a set evenly: it picks the location that has the fewest of its nodes. In a mixed set the price comes first.
-func locationFor(set *pass.Set, offers []offer.Offer, serverType string, old *pass.Node) string {
-	crowd := set.Nodes.Where(is.UpToDate).PerLocation()
+func locationFor(set *pass.Set, offers []offer.Offer, serverType string, old *pass.Node, crowd map[string]int) string {
 	vacated := func(o offer.Offer) bool { return old != nil && old.Location == o.Location }
 	return slices.MinFunc(offers, func(a, b offer.Offer) int {
 		var byPrice int

@@ -54,7 +54,7 @@ func Spread(p *pass.State) {
 		}
 		if p.Reached(set.SpreadAfter.Time) && p.ControlPlaneAtRest() && !disrupt.ObstacleToSuccessor(p, crowded, model.CauseRollout).Any() && p.Versions.Next.Known() {
 			set.SpreadAfter = model.Stamp(p.Now.Add(spreadTryEvery))
-			n := NewNode(p, set, NextName(p, set), nil, false)
+			n := NewNode(p, set, NextName(p, set))
 			n.Phases[0].Reason = fmt.Sprintf("replaces %s: it shares %s", crowded.Name, crowded.Location)
 			n.Replaces, n.Location, n.Pinned, n.Spreads = crowded.Name, vacant, true, true
 		}

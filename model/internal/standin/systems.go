@@ -23,6 +23,8 @@ type systems struct {
 	woken   map[string]bool
 	parts   map[string]answer[[]system.Part]
 	dialled *answer[[]string]
+	// stocks are the lists of parts that like nodes share. None is written to.
+	stocks []map[string]string
 
 	// Jobs is what was done to nodes in place, in order.
 	Jobs []Job
@@ -52,7 +54,19 @@ func (s *systems) takeStock() {
 				report.Parts[part.Name] = "left over"
 			}
 		}
+		report.Parts = s.shared(report.Parts)
 	}
+}
+
+// shared spares each pass a thousand maps that are alike.
+func (s *systems) shared(parts map[string]string) map[string]string {
+	for _, stock := range s.stocks {
+		if maps.Equal(stock, parts) {
+			return stock
+		}
+	}
+	s.stocks = append(s.stocks, parts)
+	return parts
 }
 
 // AskForReboots has the servers ask for those that their status says are due.
@@ -96,6 +110,7 @@ func (s *systems) install(ctx context.Context, report *system.Report, setup syst
 			report.Parts[part.Name] = part.Digest
 		}
 	}
+	report.Parts = s.shared(report.Parts)
 }
 
 func (s *systems) HandOver(ctx context.Context, handOver model.HandOver) error {
