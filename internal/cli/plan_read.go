@@ -66,15 +66,14 @@ func readSources(ctx context.Context, config *kuberest.Config) (actions.Config, 
 	if err != nil {
 		return actions.Config{}, err
 	}
-	if err := kube.Fill(ctx); err != nil {
-		return actions.Config{}, err
-	}
 	machines, err := fleet.New(fleet.Config{API: config})
 	if err != nil {
 		return actions.Config{}, err
 	}
-	_ = machines.Load(ctx) // Each set that needs a driver says why this failed.
-	return actions.Config{Kubernetes: kube, ReadSecret: kube.ReadSecret, Fleet: machines}, nil
+	var load sync.WaitGroup
+	defer load.Wait()
+	load.Go(func() { _ = machines.Load(ctx) }) // Each set that needs a driver says why this failed.
+	return actions.Config{Kubernetes: kube, ReadSecret: kube.ReadSecret, Fleet: machines}, kube.Fill(ctx)
 }
 
 // leader is empty if the Lease cannot be read, which may only change which of two like API servers goes first.
