@@ -10,6 +10,7 @@ import (
 	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
 )
@@ -147,4 +148,13 @@ func (p pagedList) ListWithContext(ctx context.Context, asked metav1.ListOptions
 		return err
 	})
 	return all, err
+}
+
+// WatchWithContext keeps quiet about a request that the end of ctx has cut off, which the informer would log as an error.
+func (p pagedList) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	watcher, err := p.ListWatch.WatchWithContext(ctx, options)
+	if err != nil && ctx.Err() != nil {
+		return watch.NewEmptyWatch(), nil
+	}
+	return watcher, err
 }
