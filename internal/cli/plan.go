@@ -21,8 +21,8 @@ import (
 	"github.com/lotse-k8s/lotse/model/validate"
 )
 
-// planLimit is for reading every Node and pod of a large cluster.
-const planLimit = 2 * time.Minute
+// planPatience is how long a plan may work without a word.
+const planPatience = 10 * time.Second
 
 func (a *app) planCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -99,7 +99,7 @@ func (p *plannedEdit) nextStep() string {
 func (a *app) plan(ctx context.Context, file *specfile.File) (*plannedEdit, error) {
 	var early sync.WaitGroup
 	defer early.Wait()
-	ctx, cancel := context.WithTimeout(ctx, planLimit)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer debug.SetGCPercent(debug.SetGCPercent(300)) // Nearly all that the lists and the passes allocate is garbage at once.
 	read := sync.OnceValues(func() (*running, error) { return a.readRunning(ctx, file.Cluster.Name) })
@@ -135,7 +135,7 @@ func (a *app) planNew(ctx context.Context, wanted *model.Cluster) (*forecast.Out
 
 // planRunning is for an edit that comes from a command.
 func (a *app) planRunning(ctx context.Context, owned *project.Owned, change func(*forecast.Edit)) (*forecast.Outlook, error) {
-	ctx, cancel := context.WithTimeout(ctx, planLimit)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	r, err := a.readRunning(ctx, owned.Name)
 	if err != nil {
@@ -173,6 +173,7 @@ func (a *app) forecast(ctx context.Context, key keys.Recovery, tried forecast.Ed
 	config.Kubernetes, config.ReadSecret, config.Fleet, config.Listed = sources.Kubernetes, sources.ReadSecret, sources.Fleet, sources.Listed
 	act := actions.New(config)
 	defer act.Close()
+	defer a.progressAfter(planPatience, "Still planning. An edit that takes hundreds of nodes one by one needs minutes.")()
 	outlook, err := forecast.Of(ctx, act, tried, time.Now())
 	if err == nil {
 		outlook.Notes = append(outlook.Notes, act.CheckSecrets(ctx, &tried.Cluster.Spec)...)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -18,6 +19,9 @@ import (
 	"github.com/lotse-k8s/lotse/manifests"
 	"github.com/lotse-k8s/lotse/model"
 )
+
+// readingLimit is for reading every Node and pod of a large cluster.
+const readingLimit = 2 * time.Minute
 
 // running is what a plan reads through a cluster's API.
 type running struct {
@@ -61,7 +65,10 @@ func (a *app) readRunning(ctx context.Context, name string) (*running, error) {
 	return r, err
 }
 
+// readSources limits only the lists, since the passes can take longer and still ask for a Secret.
 func readSources(ctx context.Context, config *kuberest.Config) (actions.Config, error) {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer time.AfterFunc(readingLimit, func() { giveUp(fmt.Errorf("the API has not sent them within %s", readingLimit)) }).Stop()
 	kube, err := actions.NewKube(config)
 	if err != nil {
 		return actions.Config{}, err

@@ -91,7 +91,7 @@ func (r replacing) nodesOf(ctx context.Context, name string) ([]string, error) {
 }
 
 func (r replacing) readHolds(ctx context.Context) (*kube.Cluster, error) {
-	ctx, cancel := context.WithTimeout(ctx, planLimit)
+	ctx, cancel := context.WithTimeout(ctx, readingLimit)
 	defer cancel()
 	nodes, err := r.c.core.Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {

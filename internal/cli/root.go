@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -153,6 +154,17 @@ func (a *app) report(err error) int {
 // progress tells the operator what is going on, in one line.
 func (a *app) progress(format string, args ...any) {
 	fmt.Fprintf(a.Stderr, format+"\n", args...)
+}
+
+// progressAfter reports a line unless stop comes first. Until then nothing else may be reported.
+func (a *app) progressAfter(delay time.Duration, line string) (stop func()) {
+	said := make(chan struct{})
+	timer := time.AfterFunc(delay, func() { a.progress("%s", line); close(said) })
+	return func() {
+		if !timer.Stop() {
+			<-said
+		}
+	}
 }
 
 // newsTeller returns a function that reports each line once.

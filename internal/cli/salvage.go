@@ -139,7 +139,7 @@ func (s *salvage) findCluster(ctx context.Context) (err error) {
 
 // forecast is of the Cluster as it stands.
 func (s *salvage) forecast(ctx context.Context) (*forecast.Outlook, error) {
-	ctx, cancel := context.WithTimeout(ctx, planLimit)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	sources, err := readSources(ctx, s.c.config)
 	if err != nil {
