@@ -191,6 +191,14 @@ func TestStatusShowsWhatIsWrongWithANodeInService(t *testing.T) {
 	assert.Regexp(t, `1/1 active, 1 of them unwell.*\n  prod-api-1 .* its server is off\n`, out.String())
 }
 
+func TestAServerThatARestoreLeftOffIsNotBooting(t *testing.T) {
+	n := node("prod-api-4", entered(model.Joining, time.Minute, "adopted"))
+	set := &model.NodeSetStatus{Target: 1, Booting: 1, Nodes: []*model.NodeStatus{n}}
+	assert.Contains(t, setSummary(set, &model.NodeSetSpec{}), "1 booting")
+	n.Trouble = model.ServerOff
+	assert.Contains(t, setSummary(set, &model.NodeSetSpec{}), "0/1 active, 1 off")
+}
+
 func TestAServerThatIsGoneHasNoPrice(t *testing.T) {
 	prices := &cloud.Catalog{ServerTypes: map[string]cloud.ServerType{"cx23": {Offers: map[string]cloud.Offer{"fsn1": {Price: cloud.Price{Monthly: 4.5}}}}}}
 	n := node("prod-web-1", entered(model.Delete, time.Minute, "its server is gone"))
