@@ -154,7 +154,7 @@ func (p pagedList) ListWithContext(ctx context.Context, asked metav1.ListOptions
 func (p pagedList) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	watcher, err := p.ListWatch.WatchWithContext(ctx, options)
 	if err != nil && ctx.Err() != nil {
-		return watch.NewEmptyWatch(), nil
+		return watch.NewEmptyWatch(), nil //nolint:nilerr // Nobody waits for this watch any more.
 	}
 	return watcher, err
 }
